@@ -1,0 +1,378 @@
+"""Turn what users bring (arrays, paths, Pillow images, masks) into arrays for the kernels."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import numbers
+import os
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sized
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import files
+from .errors import ImageError
+from .limits import MAX_CHANNELS, MIN_SIDE
+
+Mask = NDArray[np.bool_]
+
+_KERNEL_DTYPES = frozenset(map(np.dtype, (np.uint8, np.uint16, np.float32, np.float64)))
+_WRAP = "To pass one image, put it in a list: [image]."
+_END = object()
+
+
+class Picture(NamedTuple):
+    """One image, ready for the kernels.
+
+    Attributes
+    ----------
+    pixels : ndarray of shape (H, W, C)
+        As `kernel_ready` gives it, cropped to the mask's bounding box. It may be the caller's
+        own memory, so it must not be written to.
+    mask : ndarray of shape (H, W), or None
+        C-contiguous and True inside. None when every pixel is inside.
+    name : str
+        What messages call the image.
+    depth : int
+        8 or 16 for a file or Pillow image of that integer depth, and otherwise 0.
+    """
+
+    pixels: NDArray[Any]
+    mask: Mask | None
+    name: str
+    depth: int
+
+
+class Source:
+    """One image that has not been decoded or checked yet. `source` and `sources` make them.
+
+    Attributes
+    ----------
+    name : str
+        What messages call the image.
+    size_hint : int
+        Its number of pixels, or 0 if only opening it would tell.
+    """
+
+    __slots__ = ("_image", "_mask", "_nodata", "name", "size_hint")
+
+    def __init__(self, image: Any, mask: Any, nodata: float | None, name: str) -> None:
+        if type(image) is np.ndarray:
+            shape = image.shape
+        elif isinstance(image, str | os.PathLike):
+            image, shape = os.fsdecode(image), ()
+            name = f"{name} ({image})"
+        elif _is_pillow(image):
+            shape = image.size
+            if filename := getattr(image, "filename", None):
+                name = f"{name} ({os.fsdecode(filename)})"
+            image = files.undecoded(image) or image
+        else:
+            shape = getattr(image, "shape", ())
+        self._image = image
+        self._mask = mask
+        self._nodata = nodata
+        self.name: str = name
+        self.size_hint: int = shape[0] * shape[1] if len(shape) > 1 else 0
+
+    def open(self) -> Picture:
+        """Decode and check the image, and crop it to its mask.
+
+        Returns
+        -------
+        Picture
+
+        Raises
+        ------
+        ImageError
+            If the image or its mask cannot be used.
+        """
+        pixels, mask, depth = self._load()
+        if mask is not None:
+            pixels, mask = _crop(pixels, mask, self.name)
+        if self._nodata is not None:  # after the crop, so that only the region is compared
+            pixels, mask = _crop(pixels, _both(mask, _has_data(pixels, self._nodata)), self.name)
+        return Picture(kernel_ready(pixels), mask, self.name, depth)
+
+    def open_whole(self) -> tuple[NDArray[Any], Mask | None]:
+        """Decode and check the image, without cropping, converting or copying it.
+
+        Returns
+        -------
+        pixels : ndarray of shape (H, W, C)
+            In its own dtype and strides.
+        mask : ndarray of shape (H, W), or None
+            True inside. None when every pixel is inside.
+
+        Raises
+        ------
+        ImageError
+            If the image or its mask cannot be used.
+        """
+        pixels, mask, _ = self._load()
+        if self._nodata is not None:
+            mask = _both(mask, _has_data(pixels, self._nodata))
+        if mask is None or mask.all():
+            return pixels, None
+        _bounding_box(mask, self.name)
+        return pixels, mask
+
+    def _load(self) -> tuple[NDArray[Any], Mask | None, int]:
+        image, name = self._image, self.name
+        if type(image) is np.ndarray:
+            pixels, mask, depth = _as_pixels(image, name), None, 0
+        elif isinstance(image, str | files.Encoded) or _is_pillow(image):
+            pixels, mask, depth = files.read(image, name)
+            pixels = _as_pixels(np.asarray(pixels), name)
+        else:
+            pixels, mask, depth = _as_pixels(_as_array(image, name), name), None, 0
+            if isinstance(image, np.ma.MaskedArray) and np.ma.getmask(image) is not np.ma.nomask:
+                mask = ~files.differs(np.atleast_3d(np.ma.getmaskarray(image)), False)
+        if self._mask is not None:
+            mask = _both(mask, _as_mask(self._mask, pixels.shape[:2], name))
+        return pixels, mask, depth
+
+
+def source(
+    image: Any, mask: Any = None, nodata: float | None = None, name: str = "image"
+) -> Source:
+    """Wrap one image, without decoding it.
+
+    Parameters
+    ----------
+    image : array-like, path, PIL.Image.Image or Source
+        An array is (H, W) or (H, W, C). A `Source` is returned as it is.
+    mask : array-like of bool, optional
+        Of the image's height and width, and True inside.
+    nodata : float, optional
+        A pixel is outside when all its bands equal this; for NaN, when any band is NaN.
+    name : str
+        What messages call the image. A file's path is added to it.
+
+    Returns
+    -------
+    Source
+    """
+    return _source(image, mask, _as_nodata(nodata), name)
+
+
+def sources(images: Any, masks: Any = None, nodata: float | None = None) -> Iterator[Source]:
+    """Wrap each image of a collection, without decoding any.
+
+    Parameters
+    ----------
+    images : array or iterable
+        An array whose first axis counts images, or an iterable of what `source` takes.
+    masks : array or iterable, optional
+        One mask, or None, for each image.
+    nodata : float, optional
+        As in `source`.
+
+    Returns
+    -------
+    iterator of Source
+        It takes items from `images` and `masks` only as it is advanced.
+
+    Raises
+    ------
+    ValueError
+        If `images` is one image or a folder, or the number of masks differs.
+    TypeError
+        If `images` or `masks` is not an ordered collection, or `nodata` is not a number.
+    """
+    images, nodata = _as_collection(images, "images"), _as_nodata(nodata)
+    if masks is None:
+        pairs: Iterable[tuple[Any, Any]] = zip(images, itertools.repeat(None))
+    else:
+        pairs = _paired(images, _as_collection(masks, "masks"))
+    return (_source(image, mask, nodata, f"images[{i}]") for i, (image, mask) in enumerate(pairs))
+
+
+def kernel_ready(array: NDArray[Any]) -> NDArray[Any]:
+    """Return a real or boolean array in a dtype and layout that the kernels take.
+
+    Parameters
+    ----------
+    array : ndarray
+
+    Returns
+    -------
+    ndarray
+        The same shape and values, C-contiguous, aligned and in native byte order, as uint8,
+        uint16, float32 or float64. It is `array` itself if that is already so.
+    """
+    dtype, flags = array.dtype, array.flags
+    if dtype in _KERNEL_DTYPES and flags.c_contiguous and flags.aligned:
+        return array
+    dtype = dtype.newbyteorder("=")
+    if dtype.kind == "b":
+        dtype = np.dtype(np.uint8)
+    elif dtype not in _KERNEL_DTYPES:
+        dtype = np.dtype(np.float32 if dtype.itemsize <= 2 else np.float64)
+    with np.errstate(over="ignore"):  # the kernels name an image that holds infinities
+        return np.array(array, dtype, order="C")
+
+
+def _source(image: Any, mask: Any, nodata: float | None, name: str) -> Source:
+    if not isinstance(image, Source):
+        return Source(image, mask, nodata, name)
+    if mask is not None:
+        raise ValueError(f"{image.name} is already a Source; give the mask when making it.")
+    return image
+
+
+def _is_pillow(image: Any) -> bool:
+    pillow = sys.modules.get("PIL.Image")  # if it is not imported, nobody holds its images
+    return isinstance(image, getattr(pillow, "Image", ()))
+
+
+def _as_collection(items: Any, what: str) -> Any:
+    if type(items) is list:
+        return items
+    one = what[:-1]
+    wrap = f"To pass one {one}, put it in a list: [{one}]."
+    is_path = isinstance(items, str | bytes | os.PathLike)
+    if is_path and os.path.isdir(items):
+        raise ValueError(
+            f"{what} is a folder ({os.fsdecode(items)}), not a collection. List its images "
+            "first: paths, labels = rrfd.datasets.load_folder(folder)."
+        )
+    if is_path or _is_pillow(items) or type(items) is Source:
+        raise ValueError(f"{what} is one {one}, not a collection. {wrap}")
+    # Containers that can be iterated are left as they are, since they may read from disk.
+    if hasattr(items, "__array__") and not (hasattr(items, "shape") and hasattr(items, "__iter__")):
+        items = np.asarray(items)
+    shape = tuple(getattr(items, "shape", ()))
+    if len(shape) == 2 and shape[1] == 1:
+        raise ValueError(f"{what} is a table of shape {shape}; pass its one column instead.")
+    if len(shape) == 2 or (len(shape) == 3 and shape[2] < MIN_SIDE):
+        raise ValueError(f"{what} has shape {shape}: one {one}, not a collection. {wrap}")
+    if isinstance(items, Mapping | set | frozenset) or not np.iterable(items):
+        raise TypeError(
+            f"{what} must be a list, an array or an iterator, not {type(items).__name__}."
+        )
+    return items
+
+
+def _paired(images: Any, masks: Any) -> Iterator[tuple[Any, Any]]:
+    fix = "give one mask, or None, for each image."
+    if isinstance(images, Sized) and isinstance(masks, Sized) and len(images) != len(masks):
+        raise ValueError(f"There are {len(images)} images but {len(masks)} masks; {fix}")
+
+    def checked() -> Iterator[tuple[Any, Any]]:
+        for i, (image, mask) in enumerate(itertools.zip_longest(images, masks, fillvalue=_END)):
+            if image is _END or mask is _END:
+                short, long = ("images", "masks") if image is _END else ("masks", "images")
+                raise ValueError(f"There are {i} {short} but more {long}; {fix}")
+            yield image, mask
+
+    return checked()
+
+
+def _as_nodata(nodata: Any) -> float | None:
+    if nodata is None:
+        return None
+    if not isinstance(nodata, numbers.Real | np.bool_):
+        raise TypeError(f"nodata must be one number (NaN is allowed), not {nodata!r}.")
+    # A Python number is compared in the image's own dtype, so 0.1 matches float32's 0.1.
+    return int(nodata) if isinstance(nodata, numbers.Integral) else float(nodata)
+
+
+def _as_array(image: Any, name: str) -> NDArray[Any]:
+    try:
+        array = np.asarray(image)
+    except (TypeError, ValueError, RuntimeError) as error:  # ragged lists, tensors on a GPU
+        raise ImageError(f"{name} cannot be turned into a NumPy array: {error}") from error
+    if array.ndim == 0:
+        raise ImageError(
+            f"{name} is of type {type(image).__name__}; it must be an array, a path or a "
+            "Pillow image."
+        )
+    return array
+
+
+def _as_pixels(array: NDArray[Any], name: str) -> NDArray[Any]:
+    """Check an array's shape and dtype, and view it as (H, W, C)."""
+    shape = array.shape
+    if len(shape) == 2:
+        array = array[:, :, None]
+    elif len(shape) != 3:
+        fix = _WRAP if len(shape) < 2 else "Pass a stack of images as it is, not inside a list."
+        raise ImageError(f"{name} has shape {shape}; an image is (H, W) or (H, W, C). {fix}")
+    elif 1 <= shape[0] <= MAX_CHANNELS < shape[2] or 1 <= shape[0] < MIN_SIDE <= shape[2]:
+        raise ImageError(
+            f"{name} has shape {shape}, which looks like channels first; an image is (H, W, C). "
+            "Use np.moveaxis(image, 0, -1), or np.moveaxis(images, 1, -1) for a stack."
+        )
+    height, width, channels = array.shape
+    files.check_size(height, width, channels, name)
+    if array.dtype.kind in "uifb":
+        return array
+    # pandas gives object arrays for its nullable dtypes.
+    if array.dtype == object and all(
+        issubclass(t, numbers.Real) for t in set(map(type, array.flat))
+    ):
+        return array.astype(np.float64)
+    raise ImageError(
+        f"{name} has dtype {array.dtype}; pixels must be real numbers or booleans. "
+        + ("Pass np.abs(image) or image.real." if array.dtype.kind == "c" else "Convert it first.")
+    )
+
+
+def _as_mask(mask: Any, shape: tuple[int, ...], name: str) -> Mask:
+    array = np.asarray(mask)
+    if array.dtype != bool:
+        raise ImageError(
+            f"The mask of {name} has dtype {array.dtype}; it must be a boolean array that is "
+            "True inside, such as mask > 0 or labels == 3."
+        )
+    if array.shape != shape:
+        raise ImageError(
+            f"The mask of {name} has shape {array.shape}; it must have the image's height and "
+            f"width, {shape}."
+        )
+    return mask.filled(False) if isinstance(mask, np.ma.MaskedArray) else array
+
+
+def _has_data(pixels: NDArray[Any], nodata: float) -> Mask:
+    if not math.isnan(nodata):
+        with np.errstate(over="ignore"):  # nodata may be beyond the range of the image's dtype
+            return files.differs(pixels, nodata)
+    inside = np.ones(pixels.shape[:2], bool)
+    for band in np.moveaxis(pixels, 2, 0):
+        inside &= ~np.isnan(band)
+    return inside
+
+
+def _both(first: Mask | None, second: Mask) -> Mask:
+    return second if first is None else first & second
+
+
+def _bounding_box(mask: Mask, name: str) -> tuple[slice, slice]:
+    rows = np.flatnonzero(mask.any(axis=1))
+    if not rows.size:
+        raise ImageError(
+            f"{name} has no pixel inside its mask. A mask is True inside; transparent, "
+            "masked and nodata pixels are outside."
+        )
+    down = slice(rows[0], rows[-1] + 1)
+    columns = np.flatnonzero(mask[down].any(axis=0))
+    height, width = rows[-1] - rows[0] + 1, columns[-1] - columns[0] + 1
+    if min(height, width) < MIN_SIDE:
+        raise ImageError(
+            f"The region inside the mask of {name} spans {height} × {width} pixels; each side "
+            f"must be at least {MIN_SIDE}. Use a larger region."
+        )
+    return down, slice(columns[0], columns[-1] + 1)
+
+
+def _crop(pixels: NDArray[Any], mask: Mask, name: str) -> tuple[NDArray[Any], Mask | None]:
+    box = _bounding_box(mask, name)
+    mask = mask[box]
+    if mask.all():
+        return pixels[box], None
+    # Arrays made from Pillow's 1-bit images store True as 255, and the kernels read the bytes.
+    return pixels[box], np.not_equal(mask.view(np.uint8), 0, order="C")
