@@ -1,0 +1,15 @@
+# All kernels. baseline.pyx, avx2.pyx and avx512.pyx each compile this for one instruction set.
+
+from libc.stdlib cimport realloc
+from libc.string cimport memcpy, memset
+
+import numpy as np
+
+include "vector.pxi"
+include "pixels.pxi"
+include "radon.pxi"
+include "segments.pxi"
+include "pairs.pxi"
+include "moments.pxi"
+include "gaussians.pxi"
+include "distance.pxi"

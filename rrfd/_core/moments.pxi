@@ -1,0 +1,359 @@
+# The Gaussian of each key, from Radon pixels and pages of runs.
+#
+# With D = |ri - rj| and S = ri + rj, only the sums of D, D S' and (D - D')² visit every pair.
+# Sums of ri rj' take one step a run, through prefix sums; sums of r and r r' take one a line.
+#
+# Each line holds `copies` values side by side: several images, each under the symmetries of its
+# rectangle. Neighbouring second lines fill the lanes that are left, so one loop serves a batch,
+# a lone image and a masked one.
+
+from libc.math cimport sqrt
+
+cdef enum:
+    FLUSH_AFTER = 512  # vector steps summed in float32 before they move into float64
+    # Where the sums of three channels lie among a key's accumulators.
+    SUM_D = 0
+    SUM_DS = 3
+    SUM_GAP = 12  # (D - D')² rather than D D': it stays exact where channels are nearly equal
+    SUM_CROSS = 15
+    SUM_COUNT = 21
+
+ctypedef struct Channels:
+    const float* values[3]
+    const float* prefix[3]
+    Py_ssize_t copies
+    int32_t copy_of_lane[LANES]
+    int32_t fading_abs[2 * LANES]  # from offset LANES - n, takes |x| in n lanes and zeroes the rest
+
+
+cdef inline int triangle(int larger, int smaller) noexcept nogil:
+    return larger * (larger + 1) // 2 + smaller
+
+
+cdef inline const Run* sum_pairs(
+    Width* width, const Channels* channels, const Run* run, const Run* stop,
+    bint with_gaps, bint with_products, double weight, double* sums,
+) noexcept nogil:
+    """Add the sums that visit every pair, for some runs. Return the first run not taken."""
+    cdef vfloat own[3]
+    cdef vfloat d[3]
+    cdef vfloat s[3]
+    cdef vfloat total[SUM_CROSS]
+    cdef vfloat other, gap
+    cdef vint keep, copy_of_lane = iload(channels.copy_of_lane)
+    cdef Py_ssize_t at, left, copies = channels.copies, budget = FLUSH_AFTER * LANES
+    cdef int c, e, n = sizeof(Width)
+    for c in range(SUM_CROSS):
+        total[c] = vsplat(0)
+    while run < stop and budget > 0:
+        for c in range(n):
+            own[c] = vrepeat(channels.values[c] + run.first * copies, copy_of_lane)
+        at, left = run_second(run) * copies, run_length(run) * copies
+        budget -= left
+        run += 1
+        while True:
+            keep = iload(channels.fading_abs + LANES - min(left, <Py_ssize_t>LANES))
+            for c in range(n):
+                other = vload(channels.values[c] + at)
+                d[c] = vand(own[c] - other, keep)
+                s[c] = own[c] + other
+            for c in range(n):
+                if with_gaps:
+                    total[SUM_D + c] += d[c]
+                    for e in range(c):
+                        gap = d[c] - d[e]
+                        total[SUM_GAP + triangle(c - 1, e)] += gap * gap
+                if with_products:
+                    for e in range(n):
+                        total[SUM_DS + 3 * c + e] += d[c] * s[e]
+            at += LANES
+            left -= LANES
+            if left <= 0:
+                break
+    for c in range(n):
+        if with_gaps:
+            vadd_to(sums + (SUM_D + c) * LANES, total[SUM_D + c], weight)
+            for e in range(SUM_GAP + triangle(c - 1, 0), SUM_GAP + triangle(c - 1, c)):
+                vadd_to(sums + e * LANES, total[e], weight)
+        if with_products:
+            for e in range(SUM_DS + 3 * c, SUM_DS + 3 * c + n):
+                vadd_to(sums + e * LANES, total[e], weight)
+    return run
+
+
+cdef inline void sum_runs(
+    Width* width, const Channels* channels, const Run* run, const Run* stop, double weight, double* sums
+) noexcept nogil:
+    """Add ri rj' + ri' rj. Only the first `copies` lanes count."""
+    cdef vfloat own[3]
+    cdef vfloat others[3]
+    cdef vfloat total[9]
+    cdef const float* prefix
+    cdef Py_ssize_t copies = channels.copies
+    cdef int c, e, n = sizeof(Width)
+    for c in range(9):
+        total[c] = vsplat(0)
+    while run < stop:
+        for c in range(n):
+            own[c] = vload(channels.values[c] + run.first * copies)
+            prefix = channels.prefix[c] + run_second(run) * copies
+            others[c] = vload(prefix + run_length(run) * copies) - vload(prefix)
+        for c in range(n):
+            for e in range(n):
+                total[3 * c + e] += own[c] * others[e]
+        run += 1
+    for c in range(n):
+        for e in range(c + 1):
+            vadd_to(sums + (SUM_CROSS + triangle(c, e)) * LANES, total[3 * c + e] + total[3 * e + c], weight)
+
+
+cdef void sum_bundles(
+    Width* width, const Channels* channels, const Run* runs, const Bundle* bundles, Py_ssize_t count,
+    double* all_sums,
+) noexcept nogil:
+    cdef const Run* run
+    cdef const Run* stop
+    cdef const Run* done
+    cdef double* sums
+    cdef double weight
+    cdef Py_ssize_t b
+    for b in range(count):
+        run, stop = runs + bundles[b].start, runs + bundles[b].stop
+        sums = all_sums + bundles[b].key * SUM_COUNT * LANES
+        weight = bundles[b].weight / <double>WHOLE
+        while run < stop:
+            if LANES == 16 or sizeof(Width) == 1:
+                done = sum_pairs(width, channels, run, stop, True, True, weight, sums)
+            else:  # sixteen registers cannot hold all the sums at once
+                done = sum_pairs(width, channels, run, stop, True, False, weight, sums)
+                sum_pairs(width, channels, run, stop, False, True, weight, sums)
+            sum_runs(width, channels, run, done, weight, sums)
+            run = done
+
+
+cdef inline double lane_total(const double* lanes, Py_ssize_t first, Py_ssize_t count,
+                              Py_ssize_t stop, Py_ssize_t step) noexcept nogil:
+    """Add `count` lanes from `first`, and again every `step` lanes below `stop`."""
+    cdef double total = 0
+    cdef Py_ssize_t lane
+    while first < stop:
+        for lane in range(first, first + count):
+            total += lanes[lane]
+        first += step
+    return total
+
+
+cdef class RadonPixels:
+    """The Radon pixels of a few images, standardised and laid out for the lanes."""
+
+    cdef Scratch memory, level_memory
+    cdef float* values
+    cdef float* prefix
+    cdef double* centres
+    cdef double* scales
+    cdef Py_ssize_t count, channels, lines, pitch, copies, turns
+
+    def __cinit__(self, const double[:, :, ::1] pixels, const int32_t[:, ::1] symmetries):
+        """`pixels` is (images, channels, lines); each row of `symmetries` permutes the lines."""
+        self.count, self.channels, self.lines = pixels.shape[0], pixels.shape[1], pixels.shape[2]
+        self.turns = symmetries.shape[0]
+        if symmetries.shape[1] != self.lines or not 0 < self.count * self.turns <= LANES:
+            raise ValueError("the images and their symmetries must fit the lanes")
+        self.copies = 1
+        while self.copies < self.count * self.turns:
+            self.copies *= 2
+        self.pitch = round_up((self.lines + 1) * self.copies + LANES, 1024) + 176
+        self.memory = Scratch(2 * self.channels * self.pitch * sizeof(float))
+        self.values = <float*>self.memory.data
+        self.prefix = self.values + self.channels * self.pitch
+        self.level_memory = Scratch(2 * self.count * self.channels * sizeof(double))
+        self.centres = <double*>self.level_memory.data
+        self.scales = self.centres + self.count * self.channels
+        cdef Py_ssize_t c
+        with nogil:
+            for c in range(self.channels):
+                self.lay_out(pixels, symmetries, c)
+
+    cdef void lay_out(
+        self, const double[:, :, ::1] pixels, const int32_t[:, ::1] symmetries, Py_ssize_t c
+    ) noexcept nogil:
+        cdef float* values = self.values + c * self.pitch
+        cdef float* prefix = self.prefix + c * self.pitch
+        cdef double running[LANES]
+        cdef double centre, spread, inverse
+        cdef const double* row
+        cdef const int32_t* order
+        cdef Py_ssize_t i, turn, line, copy, lines = self.lines, copies = self.copies
+        memset(values, 0, self.pitch * sizeof(float))
+        for i in range(self.count):
+            row = &pixels[i, c, 0]
+            centre_and_spread(row, lines, &centre, &spread)
+            self.centres[i * self.channels + c], self.scales[i * self.channels + c] = centre, spread
+            inverse = 1 / spread if spread > 0 else 0
+            for turn in range(self.turns):
+                order, copy = &symmetries[turn, 0], i * self.turns + turn
+                for line in range(lines):
+                    values[line * copies + copy] = <float>((row[order[line]] - centre) * inverse)
+        memset(running, 0, sizeof(running))
+        for line in range(lines + 1):
+            for copy in range(LANES):  # lanes past `copies` are overwritten by the next line
+                prefix[line * copies + copy] = <float>running[copy]
+            vadd_to(running, vload(values + line * copies), 1)
+
+    def sum_page(self, Page page, const int32_t[:, ::1] trios):
+        """Sums over a page's pairs: (images, keys, 1 + 3 channels, channels).
+
+        The rows are D, then the matrices D S', (D - D')² and ri rj' + ri' rj. The last two
+        are filled below the diagonal. `trios` are ascending triples that cover all channel pairs.
+        """
+        if page.line_count != self.lines:
+            raise ValueError("the page belongs to another shape")
+        result = np.zeros((self.count, page.key_count, 1 + 3 * self.channels, self.channels))
+        cdef double[:, :, :, ::1] out = result
+        cdef size_t size = page.key_count * SUM_COUNT * LANES * sizeof(double)
+        cdef Scratch memory = Scratch(size)
+        cdef double* sums = <double*>memory.data
+        cdef Channels channels
+        cdef Py_ssize_t t, c, key
+        with nogil:
+            channels.copies = self.copies
+            for c in range(LANES):
+                channels.copy_of_lane[c] = c % self.copies
+                channels.fading_abs[c], channels.fading_abs[LANES + c] = 0x7FFFFFFF, 0
+            for t in range(trios.shape[0]):
+                for c in range(3):
+                    channels.values[c] = self.values + trios[t, c] * self.pitch
+                    channels.prefix[c] = self.prefix + trios[t, c] * self.pitch
+                memset(sums, 0, size)
+                if self.channels == 1:
+                    sum_bundles(<One*>NULL, &channels, page.runs, page.bundles, page.bundle_count, sums)
+                else:
+                    sum_bundles(<Three*>NULL, &channels, page.runs, page.bundles, page.bundle_count, sums)
+                for key in range(page.key_count):
+                    for c in range(self.count):
+                        self.gather(sums + key * SUM_COUNT * LANES, c, &trios[t, 0], &out[c, key, 0, 0])
+        return result
+
+    cdef inline void gather(
+        self, const double* sums, Py_ssize_t image, const int32_t* trio, double* out
+    ) noexcept nogil:
+        """Add up the lanes of one image, for one key."""
+        cdef Py_ssize_t first = image * self.turns, turns = self.turns, step = self.copies
+        cdef Py_ssize_t size = self.channels, at
+        cdef int c, e, n = min(size, 3)
+        for c in range(n):
+            out[trio[c]] = lane_total(sums + (SUM_D + c) * LANES, first, turns, LANES, step)
+            for e in range(n):
+                at = (1 + trio[c]) * size + trio[e]
+                out[at] = lane_total(sums + (SUM_DS + 3 * c + e) * LANES, first, turns, LANES, step)
+                if e < c:
+                    out[at + size * size] = lane_total(
+                        sums + (SUM_GAP + triangle(c - 1, e)) * LANES, first, turns, LANES, step
+                    )
+                if e <= c:
+                    out[at + 2 * size * size] = lane_total(
+                        sums + (SUM_CROSS + triangle(c, e)) * LANES, first, turns, step, step
+                    )
+
+    def gaussians(
+        self, const double[:, :, :, ::1] pair_sums, const double[:, ::1] weights,
+        const int32_t[::1] orbit, const int64_t[::1] counts,
+    ):
+        """Means, then covariances' lower triangles, with the keys last: (images, values, keys)."""
+        cdef Py_ssize_t size = self.channels, keys = counts.shape[0], orbits = weights.shape[1]
+        cdef Py_ssize_t terms = size + triangle(size, 0), i, key, t
+        result = np.zeros((self.count, 2 * size + triangle(2 * size, 0), keys))
+        cdef double[:, :, ::1] out = result
+        cdef Scratch memory = Scratch(((terms + 2) * orbits + terms + 2) * sizeof(double))
+        cdef double* folded = <double*>memory.data
+        cdef double* line_sums = folded + (terms + 2) * orbits
+        with nogil:
+            for i in range(self.count):
+                memset(folded, 0, (terms + 2) * orbits * sizeof(double))
+                self.fold(i, &orbit[0], folded, orbits)
+                for key in range(keys):
+                    if counts[key] == 0:
+                        continue
+                    for t in range(0, terms, 3):
+                        three_dots(&weights[key, 0], folded + t * orbits, orbits, line_sums + t)
+                    self.finish_key(i, &pair_sums[i, key, 0, 0], line_sums, counts[key], &out[i, 0, key], keys)
+        return result
+
+    cdef void fold(self, Py_ssize_t image, const int32_t* orbit, double* out, Py_ssize_t pitch) noexcept nogil:
+        """Sum r, then r r', over each orbit: its lines have the same weight in every key."""
+        cdef const float* values = self.values + image * self.turns
+        cdef double r[MAX_CHANNELS]
+        cdef double* cell
+        cdef Py_ssize_t line, c, e, size = self.channels
+        for line in range(self.lines):
+            cell = out + orbit[line]
+            for c in range(size):
+                r[c] = values[c * self.pitch + line * self.copies]
+                cell[0] += r[c]
+                cell += pitch
+            for c in range(size):
+                for e in range(c + 1):
+                    cell[0] += r[c] * r[e]
+                    cell += pitch
+
+    cdef void finish_key(
+        self, Py_ssize_t image, const double* pair_sums, const double* line_sums, double count,
+        double* out, Py_ssize_t pitch,
+    ) noexcept nogil:
+        cdef Py_ssize_t n = self.channels
+        cdef int c, e
+        cdef const double* scale = self.scales + image * n
+        cdef const double* products = pair_sums + n
+        cdef const double* gaps = products + n * n
+        cdef const double* crosses = gaps + n * n
+        cdef const double* squares = line_sums + n
+        cdef double* covariance = out + 2 * n * pitch
+        cdef double d[MAX_CHANNELS]
+        cdef double s[MAX_CHANNELS]
+        cdef double d_squared[MAX_CHANNELS]
+        cdef double half = 0.5 / count, quarter = 0.25 / count, dd, ss, both
+        for c in range(n):
+            d[c], s[c] = pair_sums[c] * half, line_sums[c] * half
+            d_squared[c] = squares[triangle(c, c)] - crosses[c * n + c]
+            out[c * pitch] = d[c] * scale[c]
+            out[(n + c) * pitch] = s[c] * scale[c] + self.centres[image * n + c]
+        for c in range(n):
+            for e in range(n):
+                both = scale[c] * scale[e]
+                covariance[triangle(n + c, e) * pitch] = (products[e * n + c] * quarter - s[c] * d[e]) * both
+                if e > c:
+                    continue
+                dd = (d_squared[c] + d_squared[e] - gaps[c * n + e]) / 2 * quarter - d[c] * d[e]
+                ss = (squares[triangle(c, e)] + crosses[c * n + e]) * quarter - s[c] * s[e]
+                covariance[triangle(c, e) * pitch] = (max(dd, 0.0) if e == c else dd) * both
+                covariance[triangle(n + c, n + e) * pitch] = (max(ss, 0.0) if e == c else ss) * both
+
+
+cdef void centre_and_spread(const double* values, Py_ssize_t count, double* centre, double* spread) noexcept nogil:
+
+    cdef vdouble first = dsplat(values[0]), total = dsplat(0), squares = dsplat(0), value
+    cdef double shift, rest = 0, rest_squares = 0
+    cdef Py_ssize_t i
+    for i in range(count // DLANES):
+        value = dload(values + i * DLANES) - first
+        total += value
+        squares += value * value
+    for i in range(count - count % DLANES, count):
+        rest += values[i] - values[0]
+        rest_squares += (values[i] - values[0]) ** 2
+    shift = (dsum(total) + rest) / count
+    centre[0] = values[0] + shift
+    spread[0] = sqrt(max((dsum(squares) + rest_squares) / count - shift * shift, 0.0))
+
+
+cdef inline void three_dots(const double* a, const double* rows, Py_ssize_t count, double* out) noexcept nogil:
+    cdef vdouble total[3]
+    cdef Py_ssize_t i, row
+    for row in range(3):
+        total[row] = dsplat(0)
+    for i_step in range(steps(count, DLANES)):
+        i = i_step * DLANES
+        for row in range(3):
+            total[row] += dload(a + i) * dload(rows + row * count + i)
+    for row in range(3):
+        out[row] = dsum(total[row])

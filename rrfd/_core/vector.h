@@ -1,0 +1,125 @@
+/* The vector types that the kernels are written over: LANES floats or DLANES doubles.
+   A compiler without the vector extension, or RRFD_SCALAR, gets one lane. */
+#include <math.h>
+#include <stdint.h>
+#include <string.h>
+
+#if defined(__GNUC__) && !defined(RRFD_SCALAR)
+#  if defined(__AVX512F__)
+#    define LANES 16
+#    define X86(name) _mm512_##name
+#  elif defined(__AVX2__)
+#    define LANES 8
+#    define X86(name) _mm256_##name
+#  else
+#    define LANES 4
+#    ifdef __SSE2__
+#      define X86(name) _mm_##name
+#    endif
+#  endif
+#  define DLANES (LANES / 2)
+#  define VECTOR __attribute__((vector_size(4 * LANES)))
+#  define AT(v, i) (v)[i]
+#  define OP static inline __attribute__((always_inline))
+#  define CONVERT(v, type) __builtin_convertvector(v, type)
+#  define LESS(a, b) ((a) < (b))
+#else
+#  define LANES 1
+#  define DLANES 1
+#  define VECTOR
+#  define AT(v, i) (v)
+#  define OP static inline
+#  define CONVERT(v, type) ((type)(v))
+#  define LESS(a, b) (-((a) < (b)))
+#endif
+
+typedef float vfloat VECTOR;
+typedef int32_t vint VECTOR;
+typedef double vdouble VECTOR;
+typedef int64_t vlong VECTOR;
+typedef float *__restrict unaliased;
+
+#define EACH(type, lanes, value) type r; for (int i = 0; i < lanes; i++) AT(r, i) = value; return r
+#define BITS(type, from) type r; memcpy(&r, from, sizeof r); return r
+#ifdef X86
+#  include <immintrin.h>
+#  define LANEWISE(name, arguments, type, lanes, value) return X86(name) arguments
+#else
+#  define LANEWISE(name, arguments, type, lanes, value) EACH(type, lanes, value)
+#endif
+
+/* The same operations for floats (vload, vmin, ...) and for doubles (dload, dmin, ...). */
+#define OPERATIONS(v, type, item, bits, lanes, suffix, root, sign)                              \
+    OP type v##load(const item *p) { BITS(type, p); }                                           \
+    OP void v##store(item *p, type a) { memcpy(p, &a, sizeof a); }                              \
+    OP type v##splat(item a) { type zero = {0}; return a - zero; }                              \
+    OP bits v##bits_of(type a) { BITS(bits, &a); }                                              \
+    OP type v##from_bits(bits a) { BITS(type, &a); }                                            \
+    OP type v##abs(type a) { return v##from_bits(v##bits_of(a) & ~sign); }                      \
+    OP type v##copysign(type size, type a) { /* size is not negative */                         \
+        return v##from_bits(v##bits_of(size) | (v##bits_of(a) & sign)); }                       \
+    OP type v##if_less(type a, type b, type yes, type no) {                                     \
+        bits less = (bits)LESS(a, b);                                                           \
+        return v##from_bits((less & v##bits_of(yes)) | (~less & v##bits_of(no))); }             \
+    OP type v##min(type a, type b) {                                                            \
+        LANEWISE(min_##suffix, (a, b), type, lanes, AT(a, i) < AT(b, i) ? AT(a, i) : AT(b, i)); } \
+    OP type v##max(type a, type b) {                                                            \
+        LANEWISE(max_##suffix, (a, b), type, lanes, AT(a, i) > AT(b, i) ? AT(a, i) : AT(b, i)); } \
+    OP type v##sqrt(type a) { LANEWISE(sqrt_##suffix, (a), type, lanes, root(AT(a, i))); }      \
+    OP item v##lane(type a, int i) { return AT(a, i); }                                         \
+    OP item v##sum(type a) { item r = 0; for (int i = 0; i < lanes; i++) r += AT(a, i); return r; } \
+    OP int v##any_less(type a, type b) {                                                        \
+        bits less = (bits)LESS(a, b); int64_t r = 0;                                            \
+        for (int i = 0; i < lanes; i++) r |= AT(less, i);                                       \
+        return r != 0; }
+OPERATIONS(v, vfloat, float, vint, LANES, ps, sqrtf, INT32_MIN)
+OPERATIONS(d, vdouble, double, vlong, DLANES, pd, sqrt, INT64_MIN)
+
+OP vint iload(const int32_t *p) { BITS(vint, p); }
+OP vint isplat(int32_t a) { vint zero = {0}; return a - zero; }
+OP vfloat vfrom_int(vint a) { return CONVERT(a, vfloat); }
+OP vfloat vand(vfloat a, vint mask) { return vfrom_bits(vbits_of(a) & mask); }
+
+/* p[lane] += factor * a[lane], in double precision. */
+OP void vadd_to(double *p, vfloat a, double factor) {
+    for (int i = 0; i < LANES; i++) p[i] += factor * AT(a, i);
+}
+
+/* Rounds towards zero. */
+OP void dstore_int(int32_t *p, vdouble a) { for (int i = 0; i < DLANES; i++) p[i] = (int32_t)AT(a, i); }
+
+/* p[index[lane]], for indices below LANES (vrepeat) or 2 * LANES (vpick). */
+#if LANES == 16
+OP vfloat vrepeat(const float *p, vint index) { return _mm512_permutexvar_ps((__m512i)index, vload(p)); }
+OP vfloat vpick(const float *p, vint index) {
+    return _mm512_permutex2var_ps(vload(p), (__m512i)index, vload(p + LANES));
+}
+#elif LANES == 8
+OP vfloat vrepeat(const float *p, vint index) { return _mm256_permutevar8x32_ps(vload(p), (__m256i)index); }
+OP vfloat vpick(const float *p, vint index) {
+    return _mm256_blendv_ps(vrepeat(p, index), vrepeat(p + LANES, index), (vfloat)(index > 7));
+}
+#else
+OP vfloat vpick(const float *p, vint index) { EACH(vfloat, LANES, p[AT(index, i)]); }
+#  define vrepeat vpick
+#endif
+
+/* Interleaves the first (half = 0) or second (half = 1) halves of a and b. */
+OP vfloat vzip(vfloat a, vfloat b, int half) {
+#if LANES > 1 && !defined(__clang__)
+    vint index;
+    for (int i = 0; i < LANES; i++) index[i] = half * DLANES + i / 2 + i % 2 * LANES;
+    return __builtin_shuffle(a, b, index);
+#else
+    EACH(vfloat, LANES, AT(i % 2 ? b : a, half * DLANES + i / 2));
+#endif
+}
+
+#if defined(__x86_64__) && defined(__GNUC__)
+#  define HAS_AVX2 (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+#  define HAS_AVX512 (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") \
+                      && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq"))
+#else
+#  define HAS_AVX2 0
+#  define HAS_AVX512 0
+#endif

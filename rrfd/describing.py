@@ -1,0 +1,236 @@
+"""From images to descriptors, a chunk at a time."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from operator import length_hint
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .descriptors import Descriptors, common_channels, concatenate
+from .downscaling import downscale
+from .errors import ImageError
+from .images import Picture, Source, sources
+from .keys import radon_keys
+from .limits import check_result_size
+from .packing import triangle_size
+from .projection import make_batch
+from .settings import Settings
+from .threads import run, spans
+
+Result = TypeVar("Result")
+
+# Chunks depend on the images alone, never on n_jobs, so neither do the results.
+_PACK = 16  # images that fill the widest vector
+_CHUNK_IMAGES = 128
+_ENOUGH_PIXELS = 1 << 19
+_MOST_PIXELS = 1 << 21
+
+
+def describe(
+    images: Any,
+    angle_step: float = 30,
+    bin_size: float = 0.1,
+    projection: str = "mean",
+    local: bool = False,
+    masks: Any = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+    *,
+    nodata: float | None = None,
+    downscale: int = 1,
+) -> Descriptors:
+    """Describe each image by the Gaussians of its keys.
+
+    Parameters
+    ----------
+    images : collection
+        An array whose first axis counts images, or a sequence or iterator of arrays, paths or
+        Pillow images, of any sizes.
+    angle_step : float
+        Degrees between projections. It must divide 180.
+    bin_size : float
+        Width of the invariants' bins. It must divide 1.
+    projection : {"mean", "sum"}
+        Whether a Radon pixel is its line's mean or, as in the paper, its integral.
+    local : bool
+        Add the local key, which the classifier, the transformer and the index need.
+    masks : collection of boolean arrays, optional
+        One for each image, or None; True inside.
+    n_jobs : int, optional
+        Threads to use; all cores by default. It never changes the result.
+    progress : bool
+        Show a progress bar on stderr.
+    nodata : float, optional
+        A pixel value that stands for outside the mask.
+    downscale : int
+        First average blocks of this many pixels a side.
+
+    Returns
+    -------
+    Descriptors
+
+    Examples
+    --------
+    >>> images = np.random.default_rng(0).random((4, 64, 64, 3))
+    >>> describe(images).means.shape
+    (4, 110, 6)
+    """
+    if isinstance(images, Descriptors):
+        raise ValueError("These are descriptors already; describe takes images.")
+    settings = Settings(angle_step, bin_size, projection, local, downscale)
+    parts = map_descriptors(
+        lambda part: part, sources(images, masks, nodata), settings, n_jobs, progress, count_of(images)
+    )
+    return gather(parts, settings, count_of(images))
+
+
+def as_descriptors(
+    images: Any, settings: Settings, n_jobs: int | None, progress: bool = False
+) -> Descriptors:
+    """Describe images, or check that descriptors have these settings."""
+    if (given := given_descriptors(images, settings)) is not None:
+        return given
+    parts = map_descriptors(lambda part: part, images, settings, n_jobs, progress)
+    return gather(parts, settings, count_of(images))
+
+
+def given_descriptors(images: Any, settings: Settings) -> Descriptors | None:
+    """``images`` as descriptors of these settings, or None if they are pictures."""
+    if isinstance(images, list | tuple) and images and isinstance(images[0], Descriptors):
+        images = concatenate(images)
+    if not isinstance(images, Descriptors):
+        return None
+    if not settings.local:
+        images = images.radon_only()
+    settings.check_matches(images.settings)
+    return images  # type: ignore[no-any-return]
+
+
+def map_descriptors(
+    work: Callable[[Descriptors], Result],
+    images: Any,
+    settings: Settings,
+    n_jobs: int | None,
+    progress: bool = False,
+    count: int = 0,
+) -> Iterator[Result]:
+    """Yield ``work`` of each chunk's descriptors, in order. No other chunk is kept meanwhile."""
+    given = given_descriptors(images, settings)
+    count = count or count_of(images)
+    if given is None:
+        chunks: Iterable[Any] = _chunks(sources(images), count)
+    else:
+        chunks = (given[some] for some in spans(len(given), _CHUNK_IMAGES))
+
+    def task(chunk: Any) -> tuple[int, Result]:
+        return len(chunk), work(describe_chunk(chunk, settings, n_jobs) if given is None else chunk)
+
+    results = run(task, chunks, n_jobs)
+    if not progress:
+        yield from (result for _, result in results)
+        return
+    from tqdm import tqdm
+
+    with tqdm(total=count or None, unit="image", leave=False) as bar:
+        for done, result in results:
+            bar.update(done)
+            yield result
+
+
+def count_of(images: Any) -> int:
+    """How many images there are, or 0 if only reading them would tell."""
+    return length_hint(images)
+
+
+def gather(parts: Iterable[Descriptors], settings: Settings, count: int) -> Descriptors:
+    """Concatenate chunks, refusing as soon as the whole is known to be too large."""
+
+    def checked() -> Iterator[Descriptors]:
+        seen = 0
+        for part in parts:
+            seen += len(part)
+            check_result_size(
+                part.nbytes / len(part) * max(seen, count),
+                "The descriptors",
+                "describe fewer images at a time, or write shards with rrfd.distributed.describe",
+            )
+            yield part
+        if not seen:
+            yield _no_descriptors(settings)
+
+    return concatenate(checked())
+
+
+def _no_descriptors(settings: Settings) -> Descriptors:
+    columns = {
+        "counts": np.empty((0, settings.keys), np.int64),
+        "gaussians": np.empty((0, 2 + triangle_size(2), settings.keys)),
+        "depths": np.empty(0, np.uint8),
+    }
+    return Descriptors(settings, 1, columns)
+
+
+def _chunks(images: Iterator[Source], count: int) -> Iterator[list[Source]]:
+    # A file's size is unknown. When there are few, small chunks let the threads share them.
+    file_pixels = _ENOUGH_PIXELS // _PACK if not 0 < count < 4 * _PACK else _MOST_PIXELS // 2
+    chunk: list[Source] = []
+    pixels = 0
+    for image in images:
+        chunk.append(image)
+        pixels += image.size_hint or file_pixels
+        enough = pixels >= _ENOUGH_PIXELS and len(chunk) % _PACK == 0
+        if enough or pixels >= _MOST_PIXELS or len(chunk) == _CHUNK_IMAGES:
+            yield chunk
+            chunk, pixels = [], 0
+    if chunk:
+        yield chunk
+
+
+def describe_chunk(chunk: list[Source], settings: Settings, n_jobs: int | None) -> Descriptors:
+    """Open and describe a few images, holding only a bounded number of decoded pixels."""
+    parts: list[Descriptors] = []
+    pictures: list[Picture] = []
+    pixels = 0
+    for image in run(lambda image: image, chunk, 1):  # stops when the call is abandoned
+        pictures.append(downscale(image.open(), settings.downscale, n_jobs))
+        pixels += pictures[-1].pixels.size
+        if pixels > 4 * _MOST_PIXELS:
+            parts.append(describe_pictures(pictures, settings, n_jobs))
+            pictures, pixels = [], 0
+    if pictures:
+        parts.append(describe_pictures(pictures, settings, n_jobs))
+    return parts[0] if len(parts) == 1 else concatenate(parts)
+
+
+def describe_pictures(pictures: list[Picture], settings: Settings, n_jobs: int | None) -> Descriptors:
+    groups: defaultdict[object, list[int]] = defaultdict(list)
+    for i, picture in enumerate(pictures):
+        groups[picture.pixels.shape if picture.mask is None else i].append(i)
+    parts = [
+        _describe_alike([pictures[i] for i in group], settings, n_jobs) for group in groups.values()
+    ]
+    if len(parts) == 1:
+        return parts[0]
+    _check_channels(pictures)
+    return concatenate(parts)[np.argsort(np.concatenate(list(groups.values())))]
+
+
+def _check_channels(pictures: list[Picture]) -> None:
+    first = pictures[0]
+    for picture in pictures:
+        try:
+            common_channels([first.pixels.shape[2], picture.pixels.shape[2]])
+        except ValueError as error:
+            raise ImageError(f"{first.name} and {picture.name} differ. {error}") from None
+
+
+def _describe_alike(pictures: list[Picture], settings: Settings, n_jobs: int | None) -> Descriptors:
+    batch = make_batch(pictures)
+    counts, gaussians = radon_keys(batch, pictures[0], settings, n_jobs)
+    columns = {
+        "counts": counts[None].repeat(batch.count, axis=0),
+        "gaussians": gaussians,
+        "depths": np.array([picture.depth for picture in pictures], np.uint8),
+    }
+    return Descriptors(settings, batch.channels, columns)

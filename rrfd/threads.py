@@ -1,0 +1,164 @@
+"""One pool of threads for the whole process, and the limit on BLAS's own threads."""
+
+import os
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from itertools import chain, islice
+from numbers import Integral
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_task = threading.local()
+
+
+def thread_count(n_jobs: int | None = None) -> int:
+    """The threads that a call may use. ``None`` and -1 mean all, -2 all but one, and so on."""
+    check_n_jobs(n_jobs)
+    if n_jobs == 1:
+        return 1
+    cores = _cores()
+    if n_jobs is not None and n_jobs > 0:
+        return min(int(n_jobs), cores)
+    # joblib tells its workers their share of the cores through this variable.
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    if share.isdecimal() and int(share) > 0:
+        cores = min(cores, int(share))
+    return max(1, cores + 1 + int(n_jobs or -1))
+
+
+def check_n_jobs(n_jobs: object) -> None:
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs is {n_jobs!r}; use None for all cores, or a nonzero integer.")
+
+
+def _cores() -> int:
+    from joblib import cpu_count  # knows affinity and cgroup quotas; slow to import
+
+    return int(cpu_count())
+
+
+def run(
+    work: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None
+) -> Iterator[Result]:
+    """Yield ``work(item)`` in order, reading only a few items ahead.
+
+    A single item runs on the calling thread, so that the ``run`` calls inside it may spread out.
+    Inside a pool thread ``run`` is a plain loop that ends when the outer call is abandoned.
+    """
+    check_n_jobs(n_jobs)
+    items = iter(items)
+    abandoned: threading.Event | None = getattr(_task, "abandoned", None)
+    head = list(islice(items, 2)) if abandoned is None and n_jobs != 1 else []
+    threads = thread_count(n_jobs) if len(head) > 1 else 1
+    if threads > 1:
+        yield from _run_in_pool(work, chain(head, items), threads)
+        return
+    for item in chain(head, items):
+        if abandoned is not None and abandoned.is_set():
+            raise CancelledError
+        yield work(item)
+
+
+def run_all(work: Callable[[Item], object], items: Iterable[Item], n_jobs: int | None) -> None:
+    """``run`` for work that writes its own results."""
+    deque(run(work, items, n_jobs), maxlen=0)
+
+
+def spans(count: int, size: int) -> list[slice]:
+    """Cut ``range(count)`` into the fewest slices of at most ``size``."""
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def _run_in_pool(
+    work: Callable[[Item], Result], items: Iterator[Item], threads: int
+) -> Iterator[Result]:
+    abandoned = threading.Event()
+
+    def task(item: Item) -> Result:
+        _task.abandoned = abandoned
+        return work(item)
+
+    pool, pool_size = _pool()
+    # Where the pool itself is the cap, queued tasks keep it busy while results are consumed.
+    ahead = 2 * threads if threads >= pool_size else threads
+    pending: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            if len(pending) == ahead:
+                yield pending.popleft().result()
+            pending.append(pool.submit(task, item))
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        abandoned.set()
+        for future in pending:
+            future.cancel()
+
+
+@cache
+def _pool() -> tuple[ThreadPoolExecutor, int]:
+    cores = _cores()
+    return ThreadPoolExecutor(cores, thread_name_prefix="rrfd"), cores
+
+
+@cache
+def _blas(with_scipy: bool) -> Any:
+    """The loaded BLAS libraries. SciPy brings its own, so its arrival calls for a new search."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _BlasLimit:
+    """Keeps BLAS on one thread from the start of the first call to the end of the last."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.calls = 0
+        self.limiters: dict[bool, Any] = {}
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self.lock:
+            self.calls += 1
+        try:
+            with self.lock:
+                with_scipy = "scipy.linalg" in sys.modules
+                if with_scipy not in self.limiters:
+                    self.limiters[with_scipy] = _blas(with_scipy).limit(limits=1)
+            yield
+        finally:
+            with self.lock:
+                self.calls = max(0, self.calls - 1)
+                if not self.calls:
+                    self.restore()
+
+    def restore(self) -> None:
+        while self.limiters:
+            self.limiters.popitem()[1].restore_original_limits()
+
+
+single_threaded_blas = _BlasLimit()
+
+
+def _after_fork() -> None:
+    """The child has none of its parent's threads, nor their calls in progress."""
+    _pool.cache_clear()
+    single_threaded_blas.lock = threading.Lock()
+    single_threaded_blas.calls = 0
+    single_threaded_blas.restore()
+
+
+def in_forked_child(reset: Callable[[], None]) -> None:
+    if sys.platform != "win32":
+        os.register_at_fork(after_in_child=reset)
+
+
+in_forked_child(_after_fork)

@@ -1,0 +1,62 @@
+"""Compile the kernels once for each instruction set. Metadata is in pyproject.toml."""
+
+import os
+import sysconfig
+from glob import glob
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+AVX2 = ["-mavx2", "-mfma"]
+AVX512 = [*AVX2, "-mavx512f", "-mavx512vl", "-mavx512bw", "-mavx512dq", "-mprefer-vector-width=512"]
+INSTRUCTION_SETS = {"baseline": []}
+# get_platform follows cross builds. Windows gets the one-lane kernels, which have no wider form.
+if sysconfig.get_platform().endswith("x86_64"):
+    INSTRUCTION_SETS |= {"avx2": AVX2, "avx512": AVX512}
+
+# Free-threaded Python has no stable ABI yet.
+STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
+# These free the vectoriser without changing any result, unlike -ffast-math.
+GNU_FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-strict-aliasing", "-fno-wrapv"]
+
+
+class BuildKernels(build_ext):
+    def build_extensions(self) -> None:
+        if self.compiler.compiler_type != "msvc":
+            for extension in self.extensions:
+                extension.extra_compile_args += GNU_FLAGS
+        self.parallel = os.cpu_count()
+        super().build_extensions()
+
+
+setup(
+    ext_modules=cythonize(
+        [
+            Extension(
+                f"rrfd._core.{name}",
+                [f"rrfd/_core/{name}.pyx"],
+                include_dirs=["rrfd/_core"],
+                depends=["rrfd/_core/vector.h", *sorted(glob("rrfd/_core/*.pxi"))],
+                extra_compile_args=list(flags),
+                define_macros=[("Py_LIMITED_API", "0x030B0000")] if STABLE_ABI else [],
+                py_limited_api=STABLE_ABI,
+            )
+            for name, flags in INSTRUCTION_SETS.items()
+        ],
+        build_dir="build",
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": False,
+            "wraparound": False,
+            "initializedcheck": False,
+            "cdivision": True,
+            "infer_types": True,
+            "cpow": True,
+            "auto_pickle": False,
+            "freethreading_compatible": True,
+        },
+    ),
+    cmdclass={"build_ext": BuildKernels},
+    options={"bdist_wheel": {"py_limited_api": "cp311"}} if STABLE_ABI else {},
+)

@@ -1,0 +1,164 @@
+"""The method written as plainly as possible, in float64. It judges the kernels."""
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.spatial import ConvexHull
+
+TINY = 1e-9
+
+
+def line_integrals(image, angle, offsets):
+    """Joseph's rule on an (H, W, C) image: (offsets, C)."""
+    height, width = image.shape[:2]
+    cos, sin = np.cos(np.radians(angle)), np.sin(np.radians(angle))
+    if abs(cos) >= abs(sin):
+        ys = (height - 1) / 2 - np.arange(height)
+        rows, positions = image, (offsets - ys[:, None] * sin) / cos + (width - 1) / 2
+    else:
+        xs = np.arange(width) - (width - 1) / 2
+        rows = image.transpose(1, 0, 2)
+        positions = (height - 1) / 2 - (offsets - xs[:, None] * cos) / sin
+    total = np.zeros((len(offsets), image.shape[2]))
+    for row, at in zip(rows, positions, strict=True):
+        for c in range(image.shape[2]):
+            total[:, c] += np.interp(at, np.arange(-1, len(row) + 1), np.pad(row[:, c], 1))
+    return total / max(abs(cos), abs(sin))
+
+
+def hull_sides(mask):
+    """Rows (a, b, c) with a x + b y + c <= 0 inside the hull of the mask's squares."""
+    rows, columns = np.nonzero(mask)
+    x, y = columns - mask.shape[1] / 2, mask.shape[0] / 2 - rows
+    corners = [np.stack([x + dx, y - dy], axis=1) for dx in (0, 1) for dy in (0, 1)]
+    return ConvexHull(np.concatenate(corners)).equations
+
+
+def clip(sides, point, direction):
+    """The ends of the line's part inside the hull, or None."""
+    low, high = -np.inf, np.inf
+    for a, b, c in sides:
+        rate, excess = a * direction[0] + b * direction[1], a * point[0] + b * point[1] + c
+        if abs(rate) < 1e-12:
+            if excess > TINY:
+                return None
+        elif rate > 0:
+            high = min(high, -excess / rate)
+        else:
+            low = max(low, -excess / rate)
+    return (point + low * direction, point + high * direction) if high - low > 2 * TINY else None
+
+
+def radon_pixels(image, angle_step=30, projection="mean", mask=None):
+    """Values (lines, C), segment ends (lines, 2, 2) and each line's angle."""
+    image = np.atleast_3d(np.asarray(image, float))
+    mask = np.ones(image.shape[:2], bool) if mask is None else mask
+    rows, columns = np.nonzero(mask)
+    box = np.s_[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
+    image, mask = np.where(mask[..., None], image, 0)[box], mask[box]
+    sides = hull_sides(mask)
+    values, ends, angles = [], [], []
+    for angle in np.arange(round(180 / angle_step)) * angle_step:
+        cos, sin = np.cos(np.radians(angle)), np.sin(np.radians(angle))
+        count = int(np.ceil(mask.shape[1] * abs(cos) + mask.shape[0] * abs(sin) - 1e-6))
+        offsets = np.arange(count) - (count - 1) / 2
+        sums = line_integrals(image, angle, offsets)
+        lengths = line_integrals(mask[..., None].astype(float), angle, offsets)[:, 0]
+        for s, total, length in zip(offsets, sums, lengths, strict=True):
+            segment = clip(sides, s * np.array([cos, sin]), np.array([sin, -cos]))
+            if segment is not None and length >= TINY:
+                values.append(total / length if projection == "mean" else total)
+                ends.append(segment)
+                angles.append(angle)
+    return np.array(values), np.array(ends), np.array(angles)
+
+
+def cross(a, b):
+    return a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
+
+
+def pair_keys(ends, angles, bin_size=0.1):
+    """Every pair (i, j) of lines and its key, from the oriented areas of its four triangles."""
+    i, j = np.triu_indices(len(ends), 1)
+    levels = round(1 / bin_size)
+    keys = np.full(len(i), levels * (levels + 1) // 2 - 1)
+    meet = angles[i] != angles[j]
+    first, second = ends[i[meet]], ends[j[meet]]
+    along, other = first[:, 1] - first[:, 0], second[:, 1] - second[:, 0]
+    reach = cross(second[:, 0] - first[:, 0], other) / cross(along, other)
+    crossing = first[:, 0] + reach[:, None] * along
+
+    def near_and_far(segment):
+        a, b = segment[:, 0] - crossing, segment[:, 1] - crossing
+        swap = (np.hypot(*a.T) > np.hypot(*b.T))[:, None]
+        near, far = np.where(swap, b, a), np.where(swap, a, b)
+        return near, far, (np.hypot(*near.T) > TINY) & ((near * far).sum(axis=1) < 0)
+
+    (near1, far1, inside1), (near2, far2, inside2) = near_and_far(first), near_and_far(second)
+    whole = cross(far1, far2)
+    iv1 = np.abs(cross(near1, near2) / whole)
+    mixed = np.abs([cross(near1, far2), cross(far1, near2)])
+    vanished = mixed.max(axis=0) < TINY * np.abs(whole)
+    iv2 = np.where(vanished, 1, mixed.min(axis=0) / np.where(vanished, 1, mixed.max(axis=0)))
+    low, high = np.sort(np.minimum(np.floor(levels * np.array([iv1, iv2]) + TINY), levels - 1), 0)
+    keys[meet] = (inside1 & inside2) * levels * (levels + 1) // 2 + high * (high + 1) // 2 + low
+    return i, j, keys
+
+
+def describe(image, angle_step=30, bin_size=0.1, projection="mean", mask=None):
+    """counts, means, covariances."""
+    values, ends, angles = radon_pixels(image, angle_step, projection, mask)
+    i, j, keys = pair_keys(ends, angles, bin_size)
+    levels = round(1 / bin_size)
+    count, size = levels * (levels + 1), 2 * values.shape[1]
+    counts = np.bincount(keys, minlength=count)
+    means, covariances = np.zeros((count, size)), np.zeros((count, size, size))
+    for key in np.flatnonzero(counts):
+        chosen = keys == key
+        a, b = values[i[chosen]], values[j[chosen]]
+        pairs = np.hstack([np.abs(a - b), a + b]) / 2
+        means[key], covariances[key] = pairs.mean(axis=0), np.cov(pairs.T, bias=True)
+    return counts, means, covariances
+
+
+def regularise(counts, means, covariances):
+    size = means.shape[1]
+    mean = np.average(means, axis=0, weights=counts)
+    spread = covariances + np.einsum("ka,kb->kab", means - mean, means - mean)
+    thin = counts <= 2 * size
+    means = np.where(thin[:, None], mean, means)
+    covariances = np.where(thin[:, None, None], np.average(spread, 0, counts), covariances)
+    variance = max(np.einsum("kaa->ka", covariances).mean(), 1e-12 * np.mean(means**2)) or 1e-12
+    return means, covariances + 1e-5 * variance * np.eye(size)
+
+
+def divergence(x, y, illumination):
+    """The summed Jeffrey divergence as a function of log gain, with the best offsets."""
+    (mean_x, cov_x), (mean_y, cov_y) = regularise(*x), regularise(*y)
+    inverse_x, inverse_y = np.linalg.inv(cov_x), np.linalg.inv(cov_y)
+    keys, size = mean_x.shape
+    e = np.ones(size) if illumination == "paper" else np.repeat([0.0, 1.0], size // 2)
+
+    def at(log_gain):
+        gain = np.exp(log_gain)
+        both = inverse_x / gain**2 + inverse_y
+        delta = gain * mean_x - mean_y
+        push, stiffness = np.einsum("a,kab,kb->k", e, both, delta), e @ both @ e
+        if illumination == "paper":
+            delta = delta - (push / stiffness)[:, None] * e
+        elif illumination == "affine":
+            delta = delta - push.sum() / stiffness.sum() * e
+        traces = gain**2 * np.sum(cov_x * inverse_y) + np.sum(inverse_x * cov_y) / gain**2
+        return (np.einsum("ka,kab,kb->", delta, both, delta) + traces) / 2 - keys * size
+
+    return at
+
+
+def distance(x, y, illumination="gain"):
+    """A brute-force search over the gain, polished in every dip."""
+    at = divergence(x, y, illumination)
+    if illumination == "none":
+        return at(0)
+    grid = np.linspace(-12, 12, 481)
+    values = np.array([at(point) for point in grid])
+    dips = np.flatnonzero((values[1:-1] <= values[:-2]) & (values[1:-1] <= values[2:])) + 1
+    return min(minimize_scalar(at, tuple(grid[k - 1 : k + 2]), tol=1e-12).fun for k in dips)
