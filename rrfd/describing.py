@@ -80,7 +80,12 @@ def describe(
         raise ValueError("These are descriptors already; describe takes images.")
     settings = Settings(angle_step, bin_size, projection, local, downscale)
     parts = map_descriptors(
-        lambda part: part, sources(images, masks, nodata), settings, n_jobs, progress, count_of(images)
+        lambda part: part,
+        sources(images, masks, nodata),
+        settings,
+        n_jobs,
+        progress,
+        count_of(images),
     )
     return gather(parts, settings, count_of(images))
 
@@ -203,7 +208,9 @@ def describe_chunk(chunk: list[Source], settings: Settings, n_jobs: int | None) 
     return parts[0] if len(parts) == 1 else concatenate(parts)
 
 
-def describe_pictures(pictures: list[Picture], settings: Settings, n_jobs: int | None) -> Descriptors:
+def describe_pictures(
+    pictures: list[Picture], settings: Settings, n_jobs: int | None
+) -> Descriptors:
     groups: defaultdict[object, list[int]] = defaultdict(list)
     for i, picture in enumerate(pictures):
         groups[picture.pixels.shape if picture.mask is None else i].append(i)

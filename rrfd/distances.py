@@ -176,7 +176,10 @@ def distance(image_a: Any, image_b: Any, illumination: str = "gain", **options: 
     nodata = options.pop("nodata", None)
     masks = options.pop("masks", (None, None))
     both = describe(
-        [source(image_a, masks[0], nodata, "image_a"), source(image_b, masks[1], nodata, "image_b")],
+        [
+            source(image_a, masks[0], nodata, "image_a"),
+            source(image_b, masks[1], nodata, "image_b"),
+        ],
         **options,
     )
     return float(pairwise_distances(both, illumination=illumination, n_jobs=1)[0, 1])

@@ -49,7 +49,11 @@ def downscale(picture: Picture, factor: int, n_jobs: int | None) -> Picture:
     height, width = pixels.shape[:2]
     strips = spans(height - height % factor, factor * max(1, _TASK_PIXELS // (factor * width)))
     means, insides = zip(
-        *run(lambda s: block_means(pixels[s], None if mask is None else mask[s], factor), strips, n_jobs),
+        *run(
+            lambda s: block_means(pixels[s], None if mask is None else mask[s], factor),
+            strips,
+            n_jobs,
+        ),
         strict=True,
     )
     inside = None if mask is None else np.concatenate(insides)

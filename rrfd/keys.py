@@ -14,6 +14,8 @@ from .projection import Floats, integrate
 from .settings import Settings
 from .threads import run, spans
 
+_AMPLE_PAIRS = 500  # in the average key
+
 
 def radon_pixels(batch: "kernels.Batch", plan: Plan, projection: str, n_jobs: int | None) -> Floats:
     """(images, channels, lines)."""
@@ -31,7 +33,8 @@ def radon_keys(
     batch: "kernels.Batch", picture: Picture, settings: Settings, n_jobs: int | None
 ) -> tuple[NDArray[np.int64], Floats]:
     """The keys' counts and packed Gaussians, for a batch of ``picture``'s shape and mask."""
-    lanes = kernels.FLOAT_LANES
+    precise = _needs_float64(batch, settings)
+    lanes = kernels.DOUBLE_LANES if precise else kernels.FLOAT_LANES
     # A square has eight symmetries and a rectangle four. They need that many lanes.
     can_turn = picture.mask is None and lanes >= (8 if batch.height == batch.width else 4)
     whole = batch.count - batch.count % lanes if can_turn else batch.count
@@ -42,14 +45,23 @@ def radon_keys(
         if pixels is None:
             pixels = radon_pixels(batch, plan, settings.projection, n_jobs)
         gaussians += [
-            _gaussians(pixels[start:stop][pack], plan, n_jobs)
+            _gaussians(pixels[start:stop][pack], plan, precise, n_jobs)
             for pack in spans(stop - start, lanes // len(plan.symmetries))
         ]
     return plan.counts, gaussians[0] if len(gaussians) == 1 else np.concatenate(gaussians)
 
 
-def _gaussians(pixels: Floats, plan: Plan, n_jobs: int | None) -> Floats:
-    table = kernels.RadonPixels(pixels, plan.symmetries)
+def _needs_float64(batch: "kernels.Batch", settings: Settings) -> bool:
+    """Whether keys are likely to be singular, so that float32's error would rival the ridge.
+
+    That is so for keys of few pairs, and for sums, whose channels all follow the line's length.
+    """
+    lines = settings.angles * 0.6 * (batch.height + batch.width)
+    return settings.projection == "sum" or lines**2 / 2 < _AMPLE_PAIRS * settings.keys
+
+
+def _gaussians(pixels: Floats, plan: Plan, precise: bool, n_jobs: int | None) -> Floats:
+    table = kernels.RadonPixels(pixels, plan.symmetries, precise)
     trios = _trios(pixels.shape[1])
     sums = run(lambda page: table.sum_page(plan.page(page), trios), range(plan.page_count), n_jobs)
     return table.gaussians(reduce(iadd, sums), plan.weights, plan.orbit, plan.counts)

@@ -23,6 +23,12 @@ def check_count(name: str, value: object, least: int = 1) -> int:
     return int(value)
 
 
+def check_positive(name: str, value: object) -> float:
+    if not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        raise ValueError(f"{name} is {value!r}; it must be a positive number.")
+    return float(value)
+
+
 def _parts(name: str, step: object, whole: int, most: int, examples: str) -> int:
     """How many times ``step`` goes into ``whole``."""
     parts = whole / float(step) if isinstance(step, Real) and float(step) > 0 else math.nan

@@ -8,6 +8,7 @@
 # a lone image and a masked one.
 
 from libc.math cimport sqrt
+from libc.stdint cimport INT32_MAX, INT64_MAX
 
 cdef enum:
     FLUSH_AFTER = 512  # vector steps summed in float32 before they move into float64
@@ -19,11 +20,12 @@ cdef enum:
     SUM_COUNT = 21
 
 ctypedef struct Channels:
-    const float* values[3]
-    const float* prefix[3]
+    const void* values[3]
+    const void* prefix[3]
     Py_ssize_t copies
     int32_t copy_of_lane[LANES]
-    int32_t fading_abs[2 * LANES]  # from offset LANES - n, takes |x| in n lanes and zeroes the rest
+    # Read from n lanes before its middle, this mask takes |x| in n lanes and zeroes the rest.
+    int64_t fading_abs[2 * LANES]
 
 
 cdef inline int triangle(int larger, int smaller) noexcept nogil:
@@ -31,31 +33,31 @@ cdef inline int triangle(int larger, int smaller) noexcept nogil:
 
 
 cdef inline const Run* sum_pairs(
-    Width* width, const Channels* channels, const Run* run, const Run* stop,
+    Lanes* kind, Width* width, const Channels* channels, const Run* run, const Run* stop,
     bint with_gaps, bint with_products, double weight, double* sums,
 ) noexcept nogil:
     """Add the sums that visit every pair, for some runs. Return the first run not taken."""
-    cdef vfloat own[3]
-    cdef vfloat d[3]
-    cdef vfloat s[3]
-    cdef vfloat total[SUM_CROSS]
-    cdef vfloat other, gap
-    cdef vint keep, copy_of_lane = iload(channels.copy_of_lane)
-    cdef Py_ssize_t at, left, copies = channels.copies, budget = FLUSH_AFTER * LANES
+    cdef Lanes own[3]
+    cdef Lanes d[3]
+    cdef Lanes s[3]
+    cdef Lanes total[SUM_CROSS]
+    cdef Lanes other, gap
+    cdef vint copy_of_lane = iload(channels.copy_of_lane)
+    cdef Py_ssize_t at, left, copies = channels.copies, lanes = lane_count(kind)
+    cdef Py_ssize_t budget = FLUSH_AFTER * lanes
     cdef int c, e, n = sizeof(Width)
     for c in range(SUM_CROSS):
-        total[c] = vsplat(0)
+        total[c] = zero_of(kind)
     while run < stop and budget > 0:
         for c in range(n):
-            own[c] = vrepeat(channels.values[c] + run.first * copies, copy_of_lane)
+            own[c] = repeat_at(kind, channels.values[c], run.first * copies, copy_of_lane)
         at, left = run_second(run) * copies, run_length(run) * copies
         budget -= left
         run += 1
         while True:
-            keep = iload(channels.fading_abs + LANES - min(left, <Py_ssize_t>LANES))
             for c in range(n):
-                other = vload(channels.values[c] + at)
-                d[c] = vand(own[c] - other, keep)
+                other = load_at(kind, channels.values[c], at)
+                d[c] = and_at(kind, own[c] - other, channels.fading_abs, lanes - min(left, lanes))
                 s[c] = own[c] + other
             for c in range(n):
                 if with_gaps:
@@ -66,68 +68,68 @@ cdef inline const Run* sum_pairs(
                 if with_products:
                     for e in range(n):
                         total[SUM_DS + 3 * c + e] += d[c] * s[e]
-            at += LANES
-            left -= LANES
+            at += lanes
+            left -= lanes
             if left <= 0:
                 break
     for c in range(n):
         if with_gaps:
-            vadd_to(sums + (SUM_D + c) * LANES, total[SUM_D + c], weight)
+            add_to(kind, sums + (SUM_D + c) * LANES, total[SUM_D + c], weight)
             for e in range(SUM_GAP + triangle(c - 1, 0), SUM_GAP + triangle(c - 1, c)):
-                vadd_to(sums + e * LANES, total[e], weight)
+                add_to(kind, sums + e * LANES, total[e], weight)
         if with_products:
             for e in range(SUM_DS + 3 * c, SUM_DS + 3 * c + n):
-                vadd_to(sums + e * LANES, total[e], weight)
+                add_to(kind, sums + e * LANES, total[e], weight)
     return run
 
 
 cdef inline void sum_runs(
-    Width* width, const Channels* channels, const Run* run, const Run* stop, double weight, double* sums
+    Lanes* kind, Width* width, const Channels* channels, const Run* run, const Run* stop, double weight, double* sums
 ) noexcept nogil:
     """Add ri rj' + ri' rj. Only the first `copies` lanes count."""
-    cdef vfloat own[3]
-    cdef vfloat others[3]
-    cdef vfloat total[9]
-    cdef const float* prefix
-    cdef Py_ssize_t copies = channels.copies
+    cdef Lanes own[3]
+    cdef Lanes others[3]
+    cdef Lanes total[9]
+    cdef Py_ssize_t start, end, copies = channels.copies
     cdef int c, e, n = sizeof(Width)
     for c in range(9):
-        total[c] = vsplat(0)
+        total[c] = zero_of(kind)
     while run < stop:
+        start, end = run_second(run) * copies, (run_second(run) + run_length(run)) * copies
         for c in range(n):
-            own[c] = vload(channels.values[c] + run.first * copies)
-            prefix = channels.prefix[c] + run_second(run) * copies
-            others[c] = vload(prefix + run_length(run) * copies) - vload(prefix)
+            own[c] = load_at(kind, channels.values[c], run.first * copies)
+            others[c] = load_at(kind, channels.prefix[c], end) - load_at(kind, channels.prefix[c], start)
         for c in range(n):
             for e in range(n):
                 total[3 * c + e] += own[c] * others[e]
         run += 1
     for c in range(n):
         for e in range(c + 1):
-            vadd_to(sums + (SUM_CROSS + triangle(c, e)) * LANES, total[3 * c + e] + total[3 * e + c], weight)
+            add_to(kind, sums + (SUM_CROSS + triangle(c, e)) * LANES, total[3 * c + e] + total[3 * e + c], weight)
 
 
 cdef void sum_bundles(
-    Width* width, const Channels* channels, const Run* runs, const Bundle* bundles, Py_ssize_t count,
-    double* all_sums,
+    Lanes* kind, Width* width, const Channels* channels, Page page, double* all_sums
 ) noexcept nogil:
+    cdef const Run* runs = page.runs
+    cdef const Bundle* bundles = page.bundles
     cdef const Run* run
     cdef const Run* stop
     cdef const Run* done
     cdef double* sums
     cdef double weight
     cdef Py_ssize_t b
-    for b in range(count):
+    for b in range(page.bundle_count):
         run, stop = runs + bundles[b].start, runs + bundles[b].stop
         sums = all_sums + bundles[b].key * SUM_COUNT * LANES
         weight = bundles[b].weight / <double>WHOLE
         while run < stop:
             if LANES == 16 or sizeof(Width) == 1:
-                done = sum_pairs(width, channels, run, stop, True, True, weight, sums)
+                done = sum_pairs(kind, width, channels, run, stop, True, True, weight, sums)
             else:  # sixteen registers cannot hold all the sums at once
-                done = sum_pairs(width, channels, run, stop, True, False, weight, sums)
-                sum_pairs(width, channels, run, stop, False, True, weight, sums)
-            sum_runs(width, channels, run, done, weight, sums)
+                done = sum_pairs(kind, width, channels, run, stop, True, False, weight, sums)
+                sum_pairs(kind, width, channels, run, stop, False, True, weight, sums)
+            sum_runs(kind, width, channels, run, done, weight, sums)
             run = done
 
 
@@ -147,24 +149,29 @@ cdef class RadonPixels:
     """The Radon pixels of a few images, standardised and laid out for the lanes."""
 
     cdef Scratch memory, level_memory
-    cdef float* values
-    cdef float* prefix
+    cdef char* values
+    cdef char* prefix
     cdef double* centres
     cdef double* scales
-    cdef Py_ssize_t count, channels, lines, pitch, copies, turns
+    cdef Py_ssize_t count, channels, lines, pitch, copies, turns, lanes, item_bytes
 
-    def __cinit__(self, const double[:, :, ::1] pixels, const int32_t[:, ::1] symmetries):
-        """`pixels` is (images, channels, lines); each row of `symmetries` permutes the lines."""
+    def __cinit__(self, const double[:, :, ::1] pixels, const int32_t[:, ::1] symmetries, bint precise):
+        """`pixels` is (images, channels, lines); each row of `symmetries` permutes the lines.
+
+        `precise` sums in float64 throughout, with half the lanes.
+        """
+        self.lanes, self.item_bytes = <int>DLANES if precise else <int>LANES, 8 if precise else 4
         self.count, self.channels, self.lines = pixels.shape[0], pixels.shape[1], pixels.shape[2]
         self.turns = symmetries.shape[0]
-        if symmetries.shape[1] != self.lines or not 0 < self.count * self.turns <= LANES:
+        if symmetries.shape[1] != self.lines or not 0 < self.count * self.turns <= self.lanes:
             raise ValueError("the images and their symmetries must fit the lanes")
         self.copies = 1
         while self.copies < self.count * self.turns:
             self.copies *= 2
-        self.pitch = round_up((self.lines + 1) * self.copies + LANES, 1024) + 176
-        self.memory = Scratch(2 * self.channels * self.pitch * sizeof(float))
-        self.values = <float*>self.memory.data
+        # In bytes. The odd remainder keeps the channels in different cache sets.
+        self.pitch = round_up(((self.lines + 1) * self.copies + LANES) * self.item_bytes, 4096) + 704
+        self.memory = Scratch(2 * self.channels * self.pitch)
+        self.values = <char*>self.memory.data
         self.prefix = self.values + self.channels * self.pitch
         self.level_memory = Scratch(2 * self.count * self.channels * sizeof(double))
         self.centres = <double*>self.level_memory.data
@@ -172,19 +179,22 @@ cdef class RadonPixels:
         cdef Py_ssize_t c
         with nogil:
             for c in range(self.channels):
-                self.lay_out(pixels, symmetries, c)
+                if precise:
+                    self.lay_out(<double*>(self.values + c * self.pitch), pixels, symmetries, c)
+                else:
+                    self.lay_out(<float*>(self.values + c * self.pitch), pixels, symmetries, c)
 
     cdef void lay_out(
-        self, const double[:, :, ::1] pixels, const int32_t[:, ::1] symmetries, Py_ssize_t c
+        self, Real* values, const double[:, :, ::1] pixels, const int32_t[:, ::1] symmetries,
+        Py_ssize_t c,
     ) noexcept nogil:
-        cdef float* values = self.values + c * self.pitch
-        cdef float* prefix = self.prefix + c * self.pitch
+        cdef Real* prefix = <Real*>(self.prefix + c * self.pitch)
         cdef double running[LANES]
         cdef double centre, spread, inverse
         cdef const double* row
         cdef const int32_t* order
         cdef Py_ssize_t i, turn, line, copy, lines = self.lines, copies = self.copies
-        memset(values, 0, self.pitch * sizeof(float))
+        memset(values, 0, self.pitch)
         for i in range(self.count):
             row = &pixels[i, c, 0]
             centre_and_spread(row, lines, &centre, &spread)
@@ -193,12 +203,13 @@ cdef class RadonPixels:
             for turn in range(self.turns):
                 order, copy = &symmetries[turn, 0], i * self.turns + turn
                 for line in range(lines):
-                    values[line * copies + copy] = <float>((row[order[line]] - centre) * inverse)
+                    values[line * copies + copy] = <Real>((row[order[line]] - centre) * inverse)
         memset(running, 0, sizeof(running))
         for line in range(lines + 1):
             for copy in range(LANES):  # lanes past `copies` are overwritten by the next line
-                prefix[line * copies + copy] = <float>running[copy]
-            vadd_to(running, vload(values + line * copies), 1)
+                prefix[line * copies + copy] = <Real>running[copy]
+            for copy in range(LANES):
+                running[copy] += values[line * copies + copy]
 
     def sum_page(self, Page page, const int32_t[:, ::1] trios):
         """Sums over a page's pairs: (images, keys, 1 + 3 channels, channels).
@@ -217,18 +228,27 @@ cdef class RadonPixels:
         cdef Py_ssize_t t, c, key
         with nogil:
             channels.copies = self.copies
+            memset(channels.fading_abs, 0, sizeof(channels.fading_abs))
             for c in range(LANES):
-                channels.copy_of_lane[c] = c % self.copies
-                channels.fading_abs[c], channels.fading_abs[LANES + c] = 0x7FFFFFFF, 0
+                channels.copy_of_lane[c] = c % (self.copies * self.item_bytes // 4)
+            for c in range(self.lanes):
+                if self.item_bytes == 8:
+                    channels.fading_abs[c] = INT64_MAX
+                else:
+                    (<int32_t*>channels.fading_abs)[c] = INT32_MAX
             for t in range(trios.shape[0]):
                 for c in range(3):
                     channels.values[c] = self.values + trios[t, c] * self.pitch
                     channels.prefix[c] = self.prefix + trios[t, c] * self.pitch
                 memset(sums, 0, size)
-                if self.channels == 1:
-                    sum_bundles(<One*>NULL, &channels, page.runs, page.bundles, page.bundle_count, sums)
+                if self.item_bytes == 8 and self.channels == 1:
+                    sum_bundles(<vdouble*>NULL, <One*>NULL, &channels, page, sums)
+                elif self.item_bytes == 8:
+                    sum_bundles(<vdouble*>NULL, <Three*>NULL, &channels, page, sums)
+                elif self.channels == 1:
+                    sum_bundles(<vfloat*>NULL, <One*>NULL, &channels, page, sums)
                 else:
-                    sum_bundles(<Three*>NULL, &channels, page.runs, page.bundles, page.bundle_count, sums)
+                    sum_bundles(<vfloat*>NULL, <Three*>NULL, &channels, page, sums)
                 for key in range(page.key_count):
                     for c in range(self.count):
                         self.gather(sums + key * SUM_COUNT * LANES, c, &trios[t, 0], &out[c, key, 0, 0])
@@ -242,13 +262,13 @@ cdef class RadonPixels:
         cdef Py_ssize_t size = self.channels, at
         cdef int c, e, n = min(size, 3)
         for c in range(n):
-            out[trio[c]] = lane_total(sums + (SUM_D + c) * LANES, first, turns, LANES, step)
+            out[trio[c]] = lane_total(sums + (SUM_D + c) * LANES, first, turns, self.lanes, step)
             for e in range(n):
                 at = (1 + trio[c]) * size + trio[e]
-                out[at] = lane_total(sums + (SUM_DS + 3 * c + e) * LANES, first, turns, LANES, step)
+                out[at] = lane_total(sums + (SUM_DS + 3 * c + e) * LANES, first, turns, self.lanes, step)
                 if e < c:
                     out[at + size * size] = lane_total(
-                        sums + (SUM_GAP + triangle(c - 1, e)) * LANES, first, turns, LANES, step
+                        sums + (SUM_GAP + triangle(c - 1, e)) * LANES, first, turns, self.lanes, step
                     )
                 if e <= c:
                     out[at + 2 * size * size] = lane_total(
@@ -281,14 +301,15 @@ cdef class RadonPixels:
 
     cdef void fold(self, Py_ssize_t image, const int32_t* orbit, double* out, Py_ssize_t pitch) noexcept nogil:
         """Sum r, then r r', over each orbit: its lines have the same weight in every key."""
-        cdef const float* values = self.values + image * self.turns
+        cdef const char* value
         cdef double r[MAX_CHANNELS]
         cdef double* cell
         cdef Py_ssize_t line, c, e, size = self.channels
         for line in range(self.lines):
             cell = out + orbit[line]
             for c in range(size):
-                r[c] = values[c * self.pitch + line * self.copies]
+                value = self.values + c * self.pitch + (line * self.copies + image * self.turns) * self.item_bytes
+                r[c] = (<const double*>value)[0] if self.item_bytes == 8 else (<const float*>value)[0]
                 cell[0] += r[c]
                 cell += pitch
             for c in range(size):

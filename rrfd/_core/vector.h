@@ -56,6 +56,10 @@ typedef float *__restrict unaliased;
     OP bits v##bits_of(type a) { BITS(bits, &a); }                                              \
     OP type v##from_bits(bits a) { BITS(type, &a); }                                            \
     OP type v##abs(type a) { return v##from_bits(v##bits_of(a) & ~sign); }                      \
+    OP type v##and(type a, const void *mask) {                                                  \
+        bits keep; memcpy(&keep, mask, sizeof keep); return v##from_bits(v##bits_of(a) & keep); } \
+    OP void v##add_to(double *p, type a, double factor) {                                       \
+        for (int i = 0; i < lanes; i++) p[i] += factor * AT(a, i); }                            \
     OP type v##copysign(type size, type a) { /* size is not negative */                         \
         return v##from_bits(v##bits_of(size) | (v##bits_of(a) & sign)); }                       \
     OP type v##if_less(type a, type b, type yes, type no) {                                     \
@@ -78,12 +82,6 @@ OPERATIONS(d, vdouble, double, vlong, DLANES, pd, sqrt, INT64_MIN)
 OP vint iload(const int32_t *p) { BITS(vint, p); }
 OP vint isplat(int32_t a) { vint zero = {0}; return a - zero; }
 OP vfloat vfrom_int(vint a) { return CONVERT(a, vfloat); }
-OP vfloat vand(vfloat a, vint mask) { return vfrom_bits(vbits_of(a) & mask); }
-
-/* p[lane] += factor * a[lane], in double precision. */
-OP void vadd_to(double *p, vfloat a, double factor) {
-    for (int i = 0; i < LANES; i++) p[i] += factor * AT(a, i);
-}
 
 /* Rounds towards zero. */
 OP void dstore_int(int32_t *p, vdouble a) { for (int i = 0; i < DLANES; i++) p[i] = (int32_t)AT(a, i); }
@@ -103,6 +101,15 @@ OP vfloat vpick(const float *p, vint index) {
 OP vfloat vpick(const float *p, vint index) { EACH(vfloat, LANES, p[AT(index, i)]); }
 #  define vrepeat vpick
 #endif
+
+/* The same for doubles, whose index counts their halves. */
+OP vdouble drepeat(const double *p, vint index) {
+#if LANES > 1
+    return (vdouble)vrepeat((const float *)p, index);
+#else
+    return *p;
+#endif
+}
 
 /* Interleaves the first (half = 0) or second (half = 1) halves of a and b. */
 OP vfloat vzip(vfloat a, vfloat b, int half) {

@@ -44,7 +44,10 @@ cdef extern from "vector.h" nogil:
     vint iload(const int32_t*)
     vint isplat(int32_t)
     vfloat vfrom_int(vint)
-    vfloat vand(vfloat, vint)
+    vfloat vand(vfloat, const void*)
+    vdouble dand(vdouble, const void*)
+    void dadd_to(double*, vdouble, double)
+    vdouble drepeat(const double*, vint)
     void vadd_to(double*, vfloat, double)
     vfloat vrepeat(const float*, vint)
     vfloat vpick(const float*, vint)
@@ -61,7 +64,54 @@ ctypedef fused Width:
     One
     Three
 
+# Code over `Lanes` is compiled for both precisions. A `Lanes*` argument only chooses between them.
+ctypedef fused Lanes:
+    vfloat
+    vdouble
+
 FLOAT_LANES = LANES
+DOUBLE_LANES = DLANES
+
+
+cdef inline int lane_count(Lanes* kind) noexcept nogil:
+    return <int>LANES if Lanes is vfloat else <int>DLANES
+
+
+cdef inline Lanes zero_of(Lanes* kind) noexcept nogil:
+    if Lanes is vfloat:
+        return vsplat(0)
+    else:
+        return dsplat(0)
+
+
+cdef inline Lanes load_at(Lanes* kind, const void* values, Py_ssize_t at) noexcept nogil:
+    if Lanes is vfloat:
+        return vload(<const float*>values + at)
+    else:
+        return dload(<const double*>values + at)
+
+
+cdef inline Lanes repeat_at(
+    Lanes* kind, const void* values, Py_ssize_t at, vint index
+) noexcept nogil:
+    if Lanes is vfloat:
+        return vrepeat(<const float*>values + at, index)
+    else:
+        return drepeat(<const double*>values + at, index)
+
+
+cdef inline Lanes and_at(Lanes* kind, Lanes a, const void* masks, Py_ssize_t at) noexcept nogil:
+    if Lanes is vfloat:
+        return vand(a, <const float*>masks + at)
+    else:
+        return dand(a, <const double*>masks + at)
+
+
+cdef inline void add_to(Lanes* kind, double* sums, Lanes a, double factor) noexcept nogil:
+    if Lanes is vfloat:
+        vadd_to(sums, a, factor)
+    else:
+        dadd_to(sums, a, factor)
 
 
 def supported():

@@ -1,0 +1,54 @@
+"""Seeded synthetic textures for the tests."""
+
+import numpy as np
+from PIL import Image
+from scipy.ndimage import gaussian_filter
+
+
+def texture(shape, seed=0, grain=1.0):
+    """Smoothed noise with correlated channels, about 120 ± 30."""
+    rng = np.random.default_rng(seed)
+    noise = rng.normal(size=shape)
+    if len(shape) == 3:
+        noise += 2 * rng.normal(size=(*shape[:2], 1))
+    smooth = gaussian_filter(noise, grain, axes=(0, 1))
+    return 120 + 30 * smooth / smooth.std()
+
+
+def as_bytes(image):
+    return np.clip(np.rint(image), 0, 255).astype(np.uint8)
+
+
+def labelled(per_class=6, shape=(48, 48), seed=0):
+    """Three classes that differ in grain, with string labels."""
+    grains = {"coarse": 3.0, "fine": 0.4, "medium": 1.2}
+    labels = np.repeat(list(grains), per_class)
+    images = [texture(shape, 1000 * seed + i, grains[label]) for i, label in enumerate(labels)]
+    return as_bytes(np.array(images)), labels
+
+
+def write_folder(folder, images, labels):
+    paths = [folder / label / f"{i:03}.png" for i, label in enumerate(labels)]
+    for path, image in zip(paths, images, strict=True):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(path)
+    return paths
+
+
+def disc(shape, radius=0.45):
+    y, x = np.indices(shape[:2]) - (np.array(shape[:2])[:, None, None] - 1) / 2
+    return np.hypot(y / shape[0], x / shape[1]) < radius
+
+
+def assert_same_keys(got, counts, means, covariances, tolerance=1e-5):
+    """One image's descriptor against expected keys, relative to their spread."""
+    variance = np.abs(covariances).max()
+    np.testing.assert_array_equal(got.counts[0], counts)
+    np.testing.assert_allclose(got.means[0], means, 1e-6, tolerance * np.sqrt(variance))
+    np.testing.assert_allclose(got.covariances[0], covariances, 0, tolerance * variance)
+
+
+def assert_alike(got, expected, tolerance=1e-5):
+    assert len(got) == len(expected)
+    for a, b in zip(got, expected, strict=True):
+        assert_same_keys(a, b.counts[0], b.means[0], b.covariances[0], tolerance)
