@@ -9,6 +9,7 @@ from .descriptors import Descriptors, concatenate
 from .distances import distance, pairwise_distances
 from .errors import FormatError, ImageError
 from .projection import radon
+from .windows import describe_regions, describe_windows
 
 __version__ = "0.1.0"
 
@@ -17,13 +18,21 @@ __all__ = [
     "FormatError",
     "ImageError",
     "KernelLFDA",
+    "RRFDClassifier",
+    "RRFDTransformer",
+    "TextureIndex",
     "concatenate",
     "datasets",
     "describe",
+    "describe_regions",
+    "describe_windows",
     "distance",
+    "load",
     "pairwise_distances",
     "paper_classifier",
     "radon",
+    "save",
+    "segment",
     "show_config",
 ]
 
@@ -32,6 +41,12 @@ _LAZY_NAMES = {
     "KernelLFDA": "lfda",
     "paper_classifier": "paper",
     "show_config": "config",
+    "RRFDTransformer": "transformer",
+    "RRFDClassifier": "classifier",
+    "TextureIndex": "search",
+    "segment": "segmentation",
+    "save": "storage",
+    "load": "storage",
 }
 _LAZY_MODULES = ("distributed", "paper", "plot")
 
@@ -39,6 +54,12 @@ if TYPE_CHECKING:
     from .config import show_config
     from .lfda import KernelLFDA
     from .paper import paper_classifier
+    from .classifier import RRFDClassifier
+    from .search import TextureIndex
+    from .segmentation import segment
+    from .storage import load, save
+    from .transformer import RRFDTransformer
+    from . import distributed as distributed, paper as paper, plot as plot
 else:
 
     def __getattr__(name: str) -> object:

@@ -1,19 +1,20 @@
 """From images to descriptors, a chunk at a time."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from operator import length_hint
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from .descriptors import Descriptors, common_channels, concatenate
+from .descriptors import Descriptors, common_channels, concatenate, empty_columns
 from .downscaling import downscale
 from .errors import ImageError
 from .images import Picture, Source, sources
 from .keys import radon_keys
 from .limits import check_result_size
-from .packing import triangle_size
+from .local import local_key, plane_centres
 from .projection import make_batch
 from .settings import Settings
 from .threads import run, spans
@@ -100,7 +101,9 @@ def as_descriptors(
     return gather(parts, settings, count_of(images))
 
 
-def given_descriptors(images: Any, settings: Settings) -> Descriptors | None:
+def given_descriptors(
+    images: Any, settings: Settings, ignore: Collection[str] = ()
+) -> Descriptors | None:
     """``images`` as descriptors of these settings, or None if they are pictures."""
     if isinstance(images, list | tuple) and images and isinstance(images[0], Descriptors):
         images = concatenate(images)
@@ -108,7 +111,7 @@ def given_descriptors(images: Any, settings: Settings) -> Descriptors | None:
         return None
     if not settings.local:
         images = images.radon_only()
-    settings.check_matches(images.settings)
+    settings.check_matches(images.settings, ignore)
     return images  # type: ignore[no-any-return]
 
 
@@ -162,18 +165,14 @@ def gather(parts: Iterable[Descriptors], settings: Settings, count: int) -> Desc
             )
             yield part
         if not seen:
-            yield _no_descriptors(settings)
+            yield Descriptors(settings, 1, empty_columns(settings, 1, (0,)))
 
     return concatenate(checked())
 
 
-def _no_descriptors(settings: Settings) -> Descriptors:
-    columns = {
-        "counts": np.empty((0, settings.keys), np.int64),
-        "gaussians": np.empty((0, 2 + triangle_size(2), settings.keys)),
-        "depths": np.empty(0, np.uint8),
-    }
-    return Descriptors(settings, 1, columns)
+def stack(parts: Iterable[NDArray[Any]], width: int) -> NDArray[Any]:
+    """Join chunks of rows, of which there may be none."""
+    return np.concatenate(list(parts) or [np.empty((0, width))])
 
 
 def _chunks(images: Iterator[Source], count: int) -> Iterator[list[Source]]:
@@ -240,4 +239,6 @@ def _describe_alike(pictures: list[Picture], settings: Settings, n_jobs: int | N
         "gaussians": gaussians,
         "depths": np.array([picture.depth for picture in pictures], np.uint8),
     }
+    if settings.local:
+        columns |= {"local": local_key(batch, n_jobs), "centres": plane_centres(batch)}
     return Descriptors(settings, batch.channels, columns)

@@ -8,8 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .packing import sub_triangle, triangle_index
+from .local import sum_count
+from .packing import sub_triangle, triangle_index, triangle_size
 from .settings import Settings
+
+_RGB_FROM_GREY = np.repeat([0, 1], 3)
 
 
 class Descriptors:
@@ -89,22 +92,80 @@ class Descriptors:
         return f"Descriptors(images={len(self)}, channels={self.channels}, {self.settings})"
 
     def with_channels(self, channels: int) -> "Descriptors":
-        """These descriptors, with grey counted as three equal channels if colour is asked for."""
+        """These descriptors as colour or as grey.
+
+        Grey becomes three equal channels. Colour becomes the mean of its channels: exactly so for
+        the local key and the half sums, and for the half differences where the channels are equal.
+        """
         if channels == self.channels:
             return self
-        if (self.channels, channels) != (1, 3) and len(self):
-            raise _channel_error(self.channels, channels)
-        picks = np.repeat([0, self.channels], channels)
-        rows = np.concatenate([picks, 2 * self.channels + sub_triangle(2 * self.channels, picks)])
-        columns = dict(self.columns)
-        columns["gaussians"] = np.asarray(columns["gaussians"]).take(rows, axis=1)
+        if not len(self):
+            return Descriptors(
+                self.settings, channels, empty_columns(self.settings, channels, (0,))
+            )
+        common_channels([self.channels, channels])
+        columns = {name: np.asarray(column) for name, column in self.columns.items()}
+        if channels == 3:
+            rows = np.r_[_RGB_FROM_GREY, 2 + sub_triangle(2, _RGB_FROM_GREY)]
+            columns["gaussians"] = columns["gaussians"].take(rows, axis=1)
+        else:
+            blocks = 6 + triangle_index(6).reshape(2, 3, 2, 3)
+            groups = [
+                range(3),
+                range(3, 6),
+                *(blocks[a, :, b].ravel() for a, b in ((0, 0), (1, 0), (1, 1))),
+            ]
+            columns["gaussians"] = np.stack(
+                [columns["gaussians"][:, rows].mean(axis=1) for rows in groups], 1
+            )
+        if self.settings.local:
+            columns["local"] = resized(columns["local"], sum_count(channels))
+            columns["centres"] = resized(columns["centres"], channels)
         return Descriptors(self.settings, channels, columns, self.grid_shape)
 
     def radon_only(self) -> "Descriptors":
         """These descriptors without the local key."""
-        columns = {name: column for name, column in self.columns.items() if name != "local"}
+        columns = {
+            name: column
+            for name, column in self.columns.items()
+            if name not in ("local", "centres")
+        }
         settings = replace(self.settings, local=False)
         return Descriptors(settings, self.channels, columns, self.grid_shape)
+
+
+def empty_columns(
+    settings: Settings, channels: int, shape: tuple[int, ...]
+) -> dict[str, NDArray[Any]]:
+    """Zeroed storage for an array of images of this shape."""
+    size = 2 * channels
+    columns: dict[str, NDArray[Any]] = {
+        "counts": np.zeros((*shape, settings.keys), np.int64),
+        "gaussians": np.zeros((*shape, size + triangle_size(size), settings.keys)),
+        "depths": np.zeros(shape, np.uint8),
+    }
+    if settings.local:
+        columns["local"] = np.zeros((*shape, sum_count(channels)))
+        columns["centres"] = np.zeros((*shape, channels))
+    return columns
+
+
+def resized(values: NDArray[np.float64], length: int) -> NDArray[np.float64]:
+    """Cut or zero-pad the last axis. A grey local key is the start of the colour one."""
+    out = np.zeros((*values.shape[:-1], length))
+    out[..., : values.shape[-1]] = values[..., :length]
+    return out
+
+
+def deepest(*descriptors: Descriptors) -> int:
+    """The greatest bit depth among images that came from files, or 0."""
+    return max(int(np.max(part.columns["depths"], initial=0)) for part in descriptors)
+
+
+def depth_gains(depths: Any, target: int) -> NDArray[np.float64]:
+    """The factors that make each file's white equal to white at ``target`` bits."""
+    depths = np.asarray(depths, np.float64)
+    return np.where(depths * target > 0, (2**target - 1) / np.maximum(2**depths - 1, 1), 1)
 
 
 def common_channels(counts: Iterable[int]) -> int:
@@ -112,15 +173,11 @@ def common_channels(counts: Iterable[int]) -> int:
     distinct = sorted(set(counts))
     for pair in pairwise(distinct):
         if pair != (1, 3):
-            raise _channel_error(*pair)
+            raise ValueError(
+                f"Images with {pair[0]} and with {pair[1]} channels cannot be compared; only grey "
+                "and RGB mix. Give all images the same channels."
+            )
     return distinct[-1]
-
-
-def _channel_error(first: int, second: int) -> ValueError:
-    return ValueError(
-        f"Images with {first} and with {second} channels cannot be compared; only grey and RGB "
-        "mix. Give all images the same channels."
-    )
 
 
 def concatenate(descriptors: Iterable[Descriptors]) -> Descriptors:
@@ -138,10 +195,7 @@ def concatenate(descriptors: Iterable[Descriptors]) -> Descriptors:
     if len(parts) == 1:
         return parts[0][:]
     channels, stop = common_channels(part.channels for part in parts), sum(map(len, parts))
-    columns = {
-        name: np.empty((stop, *column.shape[1:]), column.dtype)
-        for name, column in parts[0][:0].with_channels(channels).columns.items()
-    }
+    columns = empty_columns(settings, channels, (stop,))
     while parts:  # parts that nobody else holds are freed as the result grows
         part = parts.pop().with_channels(channels)
         for name, column in columns.items():

@@ -6,7 +6,7 @@ import numpy as np
 
 from ._core import kernels
 from .describing import describe
-from .descriptors import Descriptors, common_channels
+from .descriptors import Descriptors, common_channels, deepest, depth_gains
 from .images import source
 from .limits import check_result_size
 from .projection import Floats
@@ -42,19 +42,18 @@ class Metric:
             self.products.append(("lever", "mean"))
         self.block = max(8, _BLOCK_BYTES // (8 * self.layout["rows"] * self.layout["pitch"]))
 
-    def prepare(self, descriptors: Descriptors, deep: bool, n_jobs: int | None) -> Terms:
-        """``deep`` puts 8-bit files on the scale of 16-bit ones."""
+    def prepare(self, descriptors: Descriptors, depth: int, n_jobs: int | None) -> Terms:
+        """Files are brought to the scale of ``depth`` bits."""
         count, size = len(descriptors), 2 * self.channels
         shape = (count, self.layout["rows"], self.layout["pitch"])
         terms = Terms(np.empty(shape), np.empty((count, 5)))
 
         def work(some: slice) -> None:
             part = descriptors[some].with_channels(self.channels)
-            gaussians = np.ascontiguousarray(part.columns["gaussians"])
-            counts = np.ascontiguousarray(part.counts)
+            gaussians = np.require(part.columns["gaussians"], requirements="CA")
+            counts = np.require(part.counts, requirements="CA")
             kernels.prepare(gaussians, counts, size, self.mode, *terms.take(some))
-            if deep:
-                terms.summaries[some, 0] *= depth_gains(part.columns["depths"])
+            terms.summaries[some, 0] *= depth_gains(part.columns["depths"], depth)
 
         run_all(work, spans(count, max(1, self.block // 32)), n_jobs)
         return terms
@@ -99,15 +98,6 @@ class Metric:
         return terms.values[:, at[name] : at[name] + rows].reshape(len(terms.values), -1)
 
 
-def has_deep_files(*descriptors: Descriptors) -> bool:
-    return any(16 in np.asarray(part.columns["depths"]) for part in descriptors)
-
-
-def depth_gains(depths: Any) -> Floats:
-    """What makes an 8-bit file's white equal a 16-bit file's."""
-    return np.where(np.asarray(depths) == 8, 257.0, 1.0)
-
-
 def pairwise_distances(
     d: Descriptors,
     e: Descriptors | None = None,
@@ -150,17 +140,17 @@ def pairwise_distances(
         f"A matrix of {len(d)} × {len(others)} distances",
         "compute it in slices, or use rrfd.distributed.pairwise_distances",
     )
-    deep = has_deep_files(d, others)
+    depth = deepest(d, others)
     out = np.empty((len(d), len(others)))
     for rows in spans(len(d), metric.block):
-        x = metric.prepare(d[rows], deep, n_jobs)
+        x = metric.prepare(d[rows], depth, n_jobs)
         for columns in spans(len(others), metric.block):
             if others is d and columns == rows:
                 metric.fill(out[rows, rows], x, None, n_jobs)
             elif others is d and columns.start < rows.start:
                 out[rows, columns] = out[columns, rows].T
             else:
-                y = metric.prepare(others[columns], deep, n_jobs)
+                y = metric.prepare(others[columns], depth, n_jobs)
                 metric.fill(out[rows, columns], x, y, n_jobs)
                 del y  # before the next block is allocated
         del x

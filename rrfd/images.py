@@ -97,7 +97,7 @@ class Source:
             pixels, mask = _crop(pixels, _both(mask, _has_data(pixels, self._nodata)), self.name)
         return Picture(kernel_ready(pixels), mask, self.name, depth)
 
-    def open_whole(self) -> tuple[NDArray[Any], Mask | None]:
+    def open_whole(self) -> tuple[NDArray[Any], Mask | None, int]:
         """Decode and check the image, without cropping, converting or copying it.
 
         Returns
@@ -106,19 +106,21 @@ class Source:
             In its own dtype and strides.
         mask : ndarray of shape (H, W), or None
             True inside. None when every pixel is inside.
+        depth : int
+            As in `Picture`.
 
         Raises
         ------
         ImageError
             If the image or its mask cannot be used.
         """
-        pixels, mask, _ = self._load()
+        pixels, mask, depth = self._load()
         if self._nodata is not None:
             mask = _both(mask, _has_data(pixels, self._nodata))
         if mask is None or mask.all():
-            return pixels, None
+            return pixels, None, depth
         _bounding_box(mask, self.name)
-        return pixels, mask
+        return pixels, mask, depth
 
     def _load(self) -> tuple[NDArray[Any], Mask | None, int]:
         image, name = self._image, self.name

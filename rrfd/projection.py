@@ -101,13 +101,13 @@ def radon(image: Any, angles: ArrayLike | None = None, n_jobs: int | None = None
     if degrees.ndim != 1 or not np.isfinite(degrees).all():
         raise ValueError("angles must be a flat sequence of finite numbers, in degrees.")
     opened = source(image)
-    pixels, mask = opened.open_whole()
+    pixels, mask, depth = opened.open_whole()
     height, width, channels = pixels.shape
     offsets = int(np.ceil(np.hypot(height, width)))
     offsets += (offsets - width) % 2
     check_result_size(8 * offsets * len(degrees) * channels, "The sinogram", "use fewer angles")
     fan = make_fan(degrees, height, width, offsets)
-    picture = Picture(kernel_ready(pixels), mask, opened.name, 0)
+    picture = Picture(kernel_ready(pixels), mask, opened.name, depth)
     sums = integrate(make_batch([picture], centred=False), fan, n_jobs)
     sinogram = sums.reshape(channels, len(degrees), offsets).T
     return sinogram if channels > 1 or np.ndim(image) == 3 else sinogram[..., 0]

@@ -1,6 +1,7 @@
 """The method written as plainly as possible, in float64. It judges the kernels."""
 
 import numpy as np
+from scipy.ndimage import correlate1d
 from scipy.optimize import minimize_scalar
 from scipy.spatial import ConvexHull
 
@@ -162,3 +163,65 @@ def distance(x, y, illumination="gain"):
     values = np.array([at(point) for point in grid])
     dips = np.flatnonzero((values[1:-1] <= values[:-2]) & (values[1:-1] <= values[2:])) + 1
     return min(minimize_scalar(at, tuple(grid[k - 1 : k + 2]), tol=1e-12).fun for k in dips)
+
+
+def local_planes(image):
+    """The intensity and the colour planes."""
+    channels = image.shape[2]
+    if channels == 3:
+        red, green, blue = image.transpose(2, 0, 1)
+        return [image.mean(axis=2), red - green, (red + green) / 2 - blue]
+    phases = np.pi * (np.arange(channels) + 0.5) / channels
+    colours = [3 * (image * np.cos(k * phases)).mean(axis=2) for k in range(1, channels)]
+    return [image.mean(axis=2), *colours]
+
+
+def pyramid(plane, mask):
+    sums, weights = [np.where(mask, plane, 0)], [mask.astype(float)]
+    for gap in (1, 2, 4):
+        taps = np.zeros(4 * gap + 1)
+        taps[::gap] = np.array([1, 4, 6, 4, 1]) / 16
+        for levels in (sums, weights):
+            levels.append(correlate1d(correlate1d(levels[-1], taps, 0), taps, 1))
+    levels = [total / np.maximum(weight, 1e-6) for total, weight in zip(sums, weights, strict=True)]
+    return [np.where(mask, levels[0], levels[1]), *levels[1:]]
+
+
+def derivatives(levels, level):
+    """Lx, Ly, Lxx, Lyy and Lxy."""
+    h, gain = (1, 1, 2, 4)[level], (0.6, 1.2, 2.5, 5.0)[level]
+    padded = np.pad(levels[level], h, "symmetric")
+    k = gain / h
+
+    def at(right, up):
+        return np.roll(padded, (up * h, -right * h), (0, 1))[h:-h, h:-h]
+
+    return (
+        k * (at(1, 0) - at(-1, 0)) / 2,
+        k * (at(0, 1) - at(0, -1)) / 2,
+        k**2 * (at(1, 0) - 2 * at(0, 0) + at(-1, 0)),
+        k**2 * (at(0, 1) - 2 * at(0, 0) + at(0, -1)),
+        k**2 * (at(1, 1) + at(-1, -1) - at(1, -1) - at(-1, 1)) / 4,
+    )
+
+
+def local_values(image, mask=None):
+    """The per-pixel values (values, H, W), and the direction values (12, H, W)."""
+    image = np.atleast_3d(np.asarray(image, float))
+    mask = np.ones(image.shape[:2], bool) if mask is None else mask
+    grey, *colours = (pyramid(plane, mask) for plane in local_planes(image))
+    values, directions = [np.ones(mask.shape), grey[0]], []
+    for level in range(4):
+        x, y, xx, yy, xy = derivatives(grey, level)
+        saddle = np.hypot(xx - yy, 2 * xy)
+        bend = (x**2 - y**2) * (xx - yy) + 4 * x * y * xy
+        bend /= x**2 + y**2 + saddle**2 / 100 + 1e-300
+        parts = (np.hypot(x, y), saddle, xx + yy, -xx - yy, bend, -bend)
+        values += [np.sqrt(np.maximum(part, 0)) for part in parts]
+        directions += [x**2 + y**2, x**2 - y**2, 2 * x * y]
+    values += [levels[1] for levels in colours]
+    for levels in colours[:2]:
+        values += [np.sqrt(np.hypot(*derivatives(levels, level)[:2])) for level in (1, 2)]
+        laplacian = sum(derivatives(levels, 1)[2:4])
+        values.append(np.sign(laplacian) * np.sqrt(np.abs(laplacian)))
+    return np.array(values), np.array(directions)

@@ -244,7 +244,7 @@ def test_each_image_needs_its_own_mask():
 
 def test_open_whole_is_an_uncropped_view():
     image = GREY.astype(">i4")[::-1]
-    pixels, mask = source(image, region()).open_whole()
+    pixels, mask, _ = source(image, region()).open_whole()
     assert np.shares_memory(pixels, image)
     assert_array_equal(pixels, image[..., None], strict=True)
     assert_array_equal(mask, region())

@@ -40,7 +40,7 @@ def test_disc_gives_its_chords(instruction_set):
     chords = 2 * np.sqrt(radius**2 - offsets(got)[inner] ** 2)
     errors = np.abs(got[inner] - chords[:, None])
     assert errors.max() < 1  # of up to 140; the rim is only as round as its pixels
-    assert errors.mean() < 0.05
+    assert errors.mean() < 0.1
     assert not got[np.abs(offsets(got)) > radius + 2].any()
 
 

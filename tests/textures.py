@@ -52,3 +52,16 @@ def assert_alike(got, expected, tolerance=1e-5):
     assert len(got) == len(expected)
     for a, b in zip(got, expected, strict=True):
         assert_same_keys(a, b.counts[0], b.means[0], b.covariances[0], tolerance)
+
+
+def assert_local_key(got, values, directions):
+    """One image's local key against the reference's per-pixel values."""
+    values, centres = values.reshape(len(values), -1).copy(), got.columns["centres"][0]
+    values[np.r_[1, 26 : 25 + len(centres)]] -= centres[:, None]
+    products = values @ values.T
+    sizes = np.sqrt(np.outer(products.diagonal(), products.diagonal()))
+    lower = np.tril_indices(len(values))
+    sums = got.columns["local"][0]
+    np.testing.assert_allclose(sums[12:] / sizes[lower], (products / sizes)[lower], atol=1e-4)
+    totals = directions.reshape(12, -1).sum(axis=1)
+    np.testing.assert_allclose(sums[:12], totals, atol=1e-5 * totals.max())

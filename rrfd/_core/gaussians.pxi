@@ -54,7 +54,7 @@ cdef void fill_thin_keys(
     for key in range(at.keys):
         total += counts[key]
         thin += counts[key] <= 2 * at.size
-    if not thin:
+    if not thin or not total:
         return
     for a in range(at.size):
         pooled = 0

@@ -48,6 +48,15 @@ typedef float *__restrict unaliased;
 #  define LANEWISE(name, arguments, type, lanes, value) EACH(type, lanes, value)
 #endif
 
+#if LANES == 16
+#  define SUM(suffix, item, lanes) return _mm512_reduce_add_##suffix(a)
+#else
+#  define SUM(suffix, item, lanes) /* by halves, to keep the chain of additions short */ \
+    item r[lanes]; memcpy(r, &a, sizeof a); \
+    for (int n = lanes / 2; n > 0; n /= 2) for (int i = 0; i < n; i++) r[i] += r[i + n]; \
+    return r[0]
+#endif
+
 /* The same operations for floats (vload, vmin, ...) and for doubles (dload, dmin, ...). */
 #define OPERATIONS(v, type, item, bits, lanes, suffix, root, sign)                              \
     OP type v##load(const item *p) { BITS(type, p); }                                           \
@@ -71,7 +80,7 @@ typedef float *__restrict unaliased;
         LANEWISE(max_##suffix, (a, b), type, lanes, AT(a, i) > AT(b, i) ? AT(a, i) : AT(b, i)); } \
     OP type v##sqrt(type a) { LANEWISE(sqrt_##suffix, (a), type, lanes, root(AT(a, i))); }      \
     OP item v##lane(type a, int i) { return AT(a, i); }                                         \
-    OP item v##sum(type a) { item r = 0; for (int i = 0; i < lanes; i++) r += AT(a, i); return r; } \
+    OP item v##sum(type a) { SUM(suffix, item, lanes); }                                        \
     OP int v##any_less(type a, type b) {                                                        \
         bits less = (bits)LESS(a, b); int64_t r = 0;                                            \
         for (int i = 0; i < lanes; i++) r |= AT(less, i);                                       \

@@ -150,3 +150,9 @@ cdef class Scratch:
 
     def __dealloc__(self):
         free(self.block)
+
+
+cdef Scratch zeroed(size_t size):
+    cdef Scratch memory = Scratch(size)
+    memset(memory.data, 0, size)
+    return memory

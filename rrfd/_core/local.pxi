@@ -1,0 +1,320 @@
+# The local key: per-pixel values from the pyramid, and the sums of their products over cells.
+
+cdef enum:
+    PER_LEVEL = 6
+    GREY_VALUES = 2 + LEVELS * PER_LEVEL  # the constant one and the intensity come first
+    PER_COLOUR = 3
+    DIRECTIONS = 3 * LEVELS  # values whose sums are kept, but not their products
+    MAX_VALUES = 64
+    LOCAL_TILE = MAX_READ - 2 * HALO - 12
+    TABLE_PIXELS = 1536  # held before their products are summed
+
+cdef float[LEVELS] LEVEL_GAINS = [0.6, 1.2, 2.5, 5.0]
+
+ctypedef struct Stencil:
+    const float* above
+    const float* middle
+    const float* below
+    Py_ssize_t reach
+    float gain
+
+ctypedef struct Derivatives:
+    vfloat x, y, laplacian
+    vfloat plus, cross  # Lxx - Lyy and 2 Lxy
+
+ctypedef struct Cell:
+    Py_ssize_t start, width  # its columns in the tile
+    Py_ssize_t place  # where its pixels lie in the table
+    Py_ssize_t index
+
+
+cdef inline int value_count(Py_ssize_t channels) noexcept nogil:
+    return GREY_VALUES + channels - 1 + PER_COLOUR * min(channels - 1, 2)
+
+
+cdef inline Stencil stencil(const Pyramid* p, Py_ssize_t plane, int level, Py_ssize_t y, Py_ssize_t x) noexcept nogil:
+    cdef Py_ssize_t reach = 1 << max(level - 1, 0)
+    return Stencil(
+        p.shown + row_offset(p, plane, level, y - reach) + x,
+        p.shown + row_offset(p, plane, level, y) + x,
+        p.shown + row_offset(p, plane, level, y + reach) + x,
+        reach,
+        LEVEL_GAINS[level] / reach,
+    )
+
+
+cdef inline Derivatives derivatives(const Stencil* s, Py_ssize_t x) noexcept nogil:
+    cdef Py_ssize_t h = s.reach
+    cdef vfloat centre = vload(s.middle + x), gain = vsplat(s.gain), half = vsplat(0.5)
+    cdef vfloat east = vload(s.middle + x + h), west = vload(s.middle + x - h)
+    cdef vfloat north = vload(s.above + x), south = vload(s.below + x)
+    cdef vfloat xx = (east - centre) + (west - centre), yy = (north - centre) + (south - centre)
+    cdef Derivatives d
+    d.x, d.y = (east - west) * (gain * half), (north - south) * (gain * half)
+    d.laplacian, d.plus = (xx + yy) * (gain * gain), (xx - yy) * (gain * gain)
+    d.cross = (
+        (vload(s.above + x + h) + vload(s.below + x - h)) - (vload(s.above + x - h) + vload(s.below + x + h))
+    ) * (gain * gain * half)
+    return d
+
+
+cdef inline vfloat root(vfloat a) noexcept nogil:
+    return vcopysign(vsqrt(vabs(a)), a)
+
+
+cdef inline vfloat root_length(vfloat a, vfloat b) noexcept nogil:
+    return vsqrt(vsqrt(a * a + b * b))
+
+
+cdef void pixel_values(
+    const Pyramid* p, Py_ssize_t y, Py_ssize_t left, Py_ssize_t count, float* values, Py_ssize_t pitch
+) noexcept nogil:
+    """One row's values, as values[DIRECTIONS + value][x], after the direction values."""
+    cdef Py_ssize_t i, x, plane, channels = p.image.channels, vectors = steps(count, LANES)
+    cdef Py_ssize_t size = vectors * sizeof(vfloat)
+    cdef vfloat energy, cos, sin, saddle, blob, bend, zero = vsplat(0)
+    cdef float* direction = values
+    cdef float* out = values + DIRECTIONS * pitch
+    cdef Stencil s, coarse
+    cdef Derivatives d
+    cdef int level
+    if p.image.mask == NULL:
+        for i in range(vectors):
+            vstore(out + i * LANES, vsplat(1))
+    else:
+        memcpy(out, p.smoothed + row_offset(p, channels, 0, y) + left, size)
+    memcpy(out + pitch, p.shown + row_offset(p, 0, 0, y) + left, size)
+    out += 2 * pitch
+    for level in range(LEVELS):
+        s = stencil(p, 0, level, y, left)
+        for i in range(vectors):
+            x = i * LANES
+            d = derivatives(&s, x)
+            energy, cos, sin = d.x * d.x + d.y * d.y, d.x * d.x - d.y * d.y, (d.x + d.x) * d.y
+            blob = root(d.laplacian)
+            saddle = d.plus * d.plus + d.cross * d.cross
+            # The second term fades the bend out where rounding would set the gradient's direction.
+            bend = root((cos * d.plus + sin * d.cross) / (energy + saddle * vsplat(0.01) + vsplat(1e-30)))
+            vstore(out + x, vsqrt(vsqrt(energy)))
+            vstore(out + pitch + x, vsqrt(vsqrt(saddle)))
+            vstore(out + 2 * pitch + x, vmax(blob, zero))
+            vstore(out + 3 * pitch + x, vmax(-blob, zero))
+            vstore(out + 4 * pitch + x, vmax(bend, zero))
+            vstore(out + 5 * pitch + x, vmax(-bend, zero))
+            vstore(direction + x, energy)
+            vstore(direction + pitch + x, cos)
+            vstore(direction + 2 * pitch + x, sin)
+        out += PER_LEVEL * pitch
+        direction += 3 * pitch
+    for plane in range(1, channels):
+        memcpy(out, p.shown + row_offset(p, plane, 1, y) + left, size)
+        out += pitch
+    for plane in range(1, min(channels, 3)):
+        s, coarse = stencil(p, plane, 1, y, left), stencil(p, plane, 2, y, left)
+        for i in range(vectors):
+            x = i * LANES
+            d = derivatives(&s, x)
+            vstore(out + x, root_length(d.x, d.y))
+            vstore(out + 2 * pitch + x, root(d.laplacian))
+            d = derivatives(&coarse, x)
+            vstore(out + pitch + x, root_length(d.x, d.y))
+        out += PER_COLOUR * pitch
+
+
+cdef void sum_products(
+    const float* table, Py_ssize_t pitch, Py_ssize_t vectors, int count, double* sums
+) noexcept nogil:
+    """Add the sums of the direction rows, then the lower triangle of the other rows' products."""
+    cdef vfloat total[16]
+    cdef vfloat other[4]
+    cdef vfloat value
+    cdef Py_ssize_t x
+    cdef int i, j, a, b, tall = 4, wide = 4 if LANES == 16 else 3  # as many sums as fit the registers
+    for i in range(DIRECTIONS):
+        value = vsplat(0)
+        for x in range(vectors):
+            value += vload(table + i * pitch + x * LANES)
+        sums[i] += vsum(value)
+    table += DIRECTIONS * pitch
+    sums += <int>DIRECTIONS
+    for i in range(steps(count, tall)):
+        for j in range(steps(min(count, (i + 1) * tall), wide)):
+            for a in range(16):
+                total[a] = vsplat(0)
+            for x in range(vectors):
+                for b in range(wide):
+                    other[b] = vload(table + (j * wide + b) * pitch + x * LANES)
+                for a in range(tall):
+                    value = vload(table + (i * tall + a) * pitch + x * LANES)
+                    for b in range(wide):
+                        total[4 * a + b] += value * other[b]
+            for a in range(tall):
+                for b in range(wide):
+                    if j * wide + b <= i * tall + a < count:
+                        sums[triangle(i * tall + a, j * wide + b)] += vsum(total[4 * a + b])
+
+
+cdef class LocalSums:
+    """The memory and the loops that sum the local key over a grid of cells."""
+
+    cdef Scratch pyramid_memory, row_memory, table_memory, cell_memory
+    cdef float mixing[MAX_CHANNELS * MAX_CHANNELS]
+    cdef Py_ssize_t row_pitch, table_pitch, held_rows
+    cdef int count
+
+    def __cinit__(self, Batch batch, const double[:, ::1] mixing, Py_ssize_t cells):
+        cdef Py_ssize_t i, width = min(batch.width, <Py_ssize_t>LOCAL_TILE)
+        cdef bint masked = any([batch.images[i].mask != NULL for i in range(batch.count)])
+        for i in range(batch.channels * batch.channels):
+            self.mixing[i] = mixing[i // batch.channels, i % batch.channels]
+        self.count = value_count(batch.channels)
+        cells = min(cells, width)
+        self.held_rows = max(TABLE_PIXELS // width, 8 if cells > 1 else 1)
+        self.row_pitch = (round_up(width, 16) + 16) | 16
+        self.table_pitch = round_up(self.held_rows * width + 2 * LANES * cells, 16) | 16
+        self.pyramid_memory = Scratch(4 * pyramid_floats(min(batch.width, width + 2 * HALO), batch.channels, masked))
+        self.row_memory = zeroed(4 * (DIRECTIONS + self.count) * self.row_pitch)
+        self.table_memory = Scratch(4 * (DIRECTIONS + self.count + 3) * self.table_pitch)
+        memset(<float*>self.table_memory.data + (DIRECTIONS + self.count) * self.table_pitch, 0, 12 * self.table_pitch)
+        self.cell_memory = Scratch(cells * sizeof(Cell))
+
+    cdef void sum_tile(
+        self, const Image* image, const int64_t[::1] ys, const int64_t[::1] xs,
+        Py_ssize_t left, Py_ssize_t right, double* sums,
+    ) noexcept nogil:
+        cdef Cell* cells = <Cell*>self.cell_memory.data
+        cdef Py_ssize_t i, row, y, start, width, held, count = 0, place = 0
+        cdef Py_ssize_t columns = xs.shape[0] - 1, size = DIRECTIONS + triangle(self.count, 0)
+        for i in range(columns):
+            start = max(xs[i], left)
+            width = min(xs[i + 1], right) - start
+            if width > 0:
+                cells[count] = Cell(start - left, width, place, i)
+                place += round_up(self.held_rows * width, LANES) + LANES
+                count += 1
+        cdef Py_ssize_t top = max(0, ys[0] - HALO), edge = max(0, left - HALO)
+        cdef Pyramid pyramid
+        start_pyramid(
+            &pyramid, image, self.mixing, <float*>self.pyramid_memory.data, top, edge,
+            min(image.height, ys[ys.shape[0] - 1] + HALO) - top, min(image.width, right + HALO) - edge,
+        )
+        for row in range(ys.shape[0] - 1):
+            held = 0
+            for y in range(ys[row], ys[row + 1]):
+                make_rows(&pyramid, LEVELS - 1, y - top + (1 << (LEVELS - 2)) + 1)
+                pixel_values(&pyramid, y - top, left - edge, right - left, <float*>self.row_memory.data, self.row_pitch)
+                self.hold_row(cells, count, held, image.mask != NULL)
+                held += 1
+                if held == self.held_rows or y + 1 == ys[row + 1]:
+                    for i in range(count):
+                        self.sum_cell(cells + i, held, sums + (row * columns + cells[i].index) * size)
+                    held = 0
+
+    cdef void hold_row(self, const Cell* cells, Py_ssize_t count, Py_ssize_t held, bint masked) noexcept nogil:
+        """Append the row's values to each cell's part of the table, as zeros outside the mask."""
+        cdef const float* inside = <float*>self.row_memory.data + DIRECTIONS * self.row_pitch
+        cdef const float* source
+        cdef float* out
+        cdef Py_ssize_t value, i, x, start
+        cdef vfloat chunk
+        for value in range(DIRECTIONS + self.count):
+            source = <float*>self.row_memory.data + value * self.row_pitch
+            for i in range(count):
+                start = cells[i].start
+                out = <float*>self.table_memory.data + value * self.table_pitch + cells[i].place + held * cells[i].width
+                for x in range(steps(cells[i].width, LANES)):
+                    chunk = vload(source + start + x * LANES)
+                    if masked:
+                        chunk = vif_less(vsplat(0), vload(inside + start + x * LANES), chunk, vsplat(0))
+                    vstore(out + x * LANES, chunk)
+
+    cdef void sum_cell(self, const Cell* cell, Py_ssize_t held, double* sums) noexcept nogil:
+        cdef float* table = <float*>self.table_memory.data + cell.place
+        cdef Py_ssize_t value
+        for value in range(DIRECTIONS + self.count):
+            vstore(table + value * self.table_pitch + held * cell.width, vsplat(0))
+        sum_products(table, self.table_pitch, steps(held * cell.width, LANES), self.count, sums)
+
+
+cdef void restore_units(double* sums, Py_ssize_t cells, Py_ssize_t channels, double unit) noexcept nogil:
+    """Undo the image's scaling. Most values are roots, so they take the unit's root."""
+    cdef double factors[MAX_VALUES]
+    cdef int a, b, count = value_count(channels)
+    cdef Py_ssize_t _cell
+    for a in range(count):
+        factors[a] = unit if a == 1 or GREY_VALUES <= a < GREY_VALUES + channels - 1 else sqrt(unit)
+    factors[0] = 1
+    for _cell in range(cells):
+        for a in range(DIRECTIONS):
+            sums[a] *= unit * unit
+        sums += <int>DIRECTIONS
+        for a in range(count):
+            for b in range(a + 1):
+                sums[b] *= factors[a] * factors[b]
+            sums += a + 1
+
+
+def local_sums(Batch batch, const double[:, ::1] mixing, const int64_t[::1] ys, const int64_t[::1] xs):
+    """Sums over each cell between the rising cuts ys and xs: (images, rows, columns, sums).
+
+    The intensity and the colour planes are those of the centred image.
+    """
+    cdef Py_ssize_t i, tile, rows = ys.shape[0] - 1, columns = xs.shape[0] - 1
+    if not (
+        rows > 0 and columns > 0
+        and 0 <= ys[0] and ys[rows] <= batch.height and 0 <= xs[0] and xs[columns] <= batch.width
+        and all([ys[i] < ys[i + 1] for i in range(rows)])
+        and all([xs[i] < xs[i + 1] for i in range(columns)])
+        and mixing.shape[0] == mixing.shape[1] == batch.channels
+    ):
+        raise ValueError("the cuts must rise within the image")
+    cdef LocalSums work = LocalSums(batch, mixing, columns)
+    result = np.zeros((batch.count, rows, columns, DIRECTIONS + triangle(work.count, 0)))
+    cdef double[:, :, :, ::1] sums = result
+    cdef Py_ssize_t span = xs[columns] - xs[0]
+    cdef Py_ssize_t width = min(round_up(steps(span, steps(span, LOCAL_TILE)), 16), <Py_ssize_t>LOCAL_TILE)
+    with nogil:
+        for i in range(batch.count):
+            for tile in range(steps(span, width)):
+                work.sum_tile(
+                    batch.images + i, ys, xs, xs[0] + tile * width,
+                    min(xs[0] + (tile + 1) * width, xs[columns]), &sums[i, 0, 0, 0],
+                )
+            if batch.images[i].scale != 1:
+                restore_units(&sums[i, 0, 0, 0], rows * columns, batch.channels, 1 / batch.images[i].scale)
+    return result
+
+
+def box_sums(const double[:, :, ::1] cells, const int64_t[:, ::1] rows, const int64_t[:, ::1] columns):
+    """Sums of `cells` over each (start, stop) of `rows` with each of `columns`.
+
+    They are added directly: differences of running sums would blur a faint region beside a bright one.
+    """
+    cdef Py_ssize_t i, j, k, size = cells.shape[2], length = cells.shape[1] * size
+    if not (
+        all([0 <= rows[i, 0] < rows[i, 1] <= cells.shape[0] for i in range(rows.shape[0])])
+        and all([0 <= columns[i, 0] < columns[i, 1] <= cells.shape[1] for i in range(columns.shape[0])])
+    ):
+        raise ValueError("the boxes must lie within the cells")
+    result = np.empty((rows.shape[0], columns.shape[0], size))
+    cdef double[:, :, ::1] out = result
+    cdef Scratch memory = Scratch(length * sizeof(double))
+    cdef double* band = <double*>memory.data
+    with nogil:
+        for i in range(rows.shape[0]):
+            add_rows(&cells[rows[i, 0], 0, 0], length, rows[i, 1] - rows[i, 0], band)
+            for j in range(columns.shape[0]):
+                k = columns[j, 0]
+                add_rows(band + k * size, size, columns[j, 1] - k, &out[i, j, 0])
+    return result
+
+
+cdef void add_rows(const double* rows, Py_ssize_t length, Py_ssize_t count, double* out) noexcept nogil:
+    cdef Py_ssize_t i, row, x
+    cdef vdouble total
+    for i in range(steps(length, DLANES)):
+        x = min(i * DLANES, length - DLANES)  # the last vector overlaps the one before
+        total = dload(rows + x)
+        for row in range(1, count):
+            total += dload(rows + row * length + x)
+        dstore(out + x, total)

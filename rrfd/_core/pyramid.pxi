@@ -1,0 +1,168 @@
+# An undecimated pyramid of one tile, made a row at a time into rings that stay in cache.
+#
+# Level k is level k - 1 smoothed by [1 4 6 4 1] / 16 with taps 2^(k - 1) apart. The tile is
+# mirrored at its edges; where that is not the image's edge, the caller leaves a halo unused.
+# With a mask, the mask is smoothed too and divides the planes, so outside pixels play no part.
+
+cdef enum:
+    LEVELS = 4
+    COLOUR_LEVELS = 3
+    HALO = 18  # how far the last level and its derivatives reach
+    RING = 32
+    MIRRORED = 8  # values kept beyond each end of a row
+    ROW_START = 16
+
+ctypedef struct Pyramid:
+    const Image* image
+    const float* mixing  # (channels, channels): intensity, then the colour planes
+    Py_ssize_t top, left, height, width, pitch
+    Py_ssize_t planes  # the channels, and the mask if there is one
+    float* smoothed
+    float* shown  # `smoothed`, over the smoothed mask
+    float* spare  # channels + 1 rows
+    Py_ssize_t made[LEVELS]
+    Py_ssize_t mirrored[2 * MIRRORED]
+
+
+cdef inline Py_ssize_t mirror(Py_ssize_t at, Py_ssize_t size) noexcept nogil:
+    while not 0 <= at < size:
+        at = -1 - at if at < 0 else 2 * size - 1 - at
+    return at
+
+
+cdef inline Py_ssize_t pyramid_pitch(Py_ssize_t width) noexcept nogil:
+    return (round_up(width, 16) + 2 * ROW_START + 16) | 16  # an odd number of cache lines
+
+
+cdef Py_ssize_t pyramid_floats(Py_ssize_t width, Py_ssize_t channels, bint masked) noexcept nogil:
+    return pyramid_pitch(width) * ((channels + masked) * LEVELS * RING * (1 + masked) + channels + 2)
+
+
+cdef void start_pyramid(
+    Pyramid* p, const Image* image, const float* mixing, float* memory,
+    Py_ssize_t top, Py_ssize_t left, Py_ssize_t height, Py_ssize_t width,
+) noexcept nogil:
+    cdef Py_ssize_t i, masked = image.mask != NULL
+    p.image, p.mixing = image, mixing
+    p.top, p.left, p.height, p.width = top, left, height, width
+    p.pitch, p.planes = pyramid_pitch(width), image.channels + masked
+    p.spare = memory + ROW_START
+    p.smoothed = p.spare + (image.channels + 1) * p.pitch
+    p.shown = p.smoothed + masked * p.planes * LEVELS * RING * p.pitch
+    for i in range(LEVELS):
+        p.made[i] = 0
+    for i in range(MIRRORED):
+        p.mirrored[i], p.mirrored[MIRRORED + i] = mirror(-1 - i, width), mirror(width + i, width)
+
+
+cdef inline Py_ssize_t row_offset(
+    const Pyramid* p, Py_ssize_t plane, int level, Py_ssize_t y
+) noexcept nogil:
+    return ((plane * LEVELS + level) * RING + (mirror(y, p.height) & (RING - 1))) * p.pitch
+
+
+cdef inline int levels_of(const Pyramid* p, Py_ssize_t plane) noexcept nogil:
+    """Two colour planes have derivatives. Any others give only their first smoothing."""
+    if plane == 0 or plane == p.image.channels:
+        return LEVELS
+    return <int>COLOUR_LEVELS if plane < 3 else 2
+
+
+cdef inline void mirror_ends(const Pyramid* p, float* row) noexcept nogil:
+    """Also zero what whole vectors read beyond the mirrored values."""
+    cdef Py_ssize_t i
+    vstore(row + p.width + MIRRORED, vsplat(0))
+    for i in range(MIRRORED):
+        row[-1 - i] = row[p.mirrored[i]]
+        row[p.width + i] = row[p.mirrored[MIRRORED + i]]
+
+
+cdef void make_first_row(Pyramid* p, Py_ssize_t y) noexcept nogil:
+    cdef Py_ssize_t plane, c, x, channels = p.image.channels
+    cdef const float* pixels = p.spare + p.pitch
+    cdef const uint8_t* mask
+    cdef vfloat first, total
+    cdef float* out
+    for c in range(channels):
+        vstore(p.spare + (1 + c) * p.pitch + p.width, vsplat(0))
+    read_row(p.image, p.top + y, p.left, p.width, p.spare + p.pitch, p.pitch)
+    for plane in range(p.planes):
+        out = p.smoothed + row_offset(p, plane, 0, y)
+        if plane == channels:
+            mask = p.image.mask + (p.top + y) * p.image.mask_row_bytes + p.left
+            for x in range(p.width):
+                out[x] = mask[x] != 0
+        else:
+            # Mixing differences from the first channel keeps equal channels exactly grey.
+            for x in range(steps(p.width, LANES)):
+                first = vload(pixels + x * LANES)
+                total = first if plane == 0 else vsplat(0)
+                for c in range(1, channels):
+                    total += vsplat(p.mixing[plane * channels + c]) * (
+                        vload(pixels + c * p.pitch + x * LANES) - first
+                    )
+                vstore(out + x * LANES, total)
+        mirror_ends(p, out)
+
+
+cdef inline vfloat binomial(
+    const float* a, const float* b, const float* c, const float* d, const float* e
+) noexcept nogil:
+    """Written about the middle tap, so that a flat row stays exactly flat."""
+    cdef vfloat middle = vload(c), twice = middle + middle
+    return middle + (vload(a) + vload(e) - twice) * vsplat(0.0625) + (vload(b) + vload(d) - twice) * vsplat(0.25)
+
+
+cdef void make_smooth_row(Pyramid* p, Py_ssize_t plane, int level, Py_ssize_t y) noexcept nogil:
+    cdef Py_ssize_t i, x, gap = 1 << (level - 1)
+    cdef const float* rows[5]
+    cdef float* across = p.spare
+    cdef float* out = p.smoothed + row_offset(p, plane, level, y)
+    for i in range(5):
+        rows[i] = p.smoothed + row_offset(p, plane, level - 1, y + (i - 2) * gap)
+    for i in range(steps(p.width + 2 * MIRRORED, LANES)):
+        x = i * LANES - MIRRORED
+        vstore(across + x, binomial(rows[0] + x, rows[1] + x, rows[2] + x, rows[3] + x, rows[4] + x))
+    vstore(across + p.width + MIRRORED, vsplat(0))
+    for i in range(steps(p.width, LANES)):
+        x = i * LANES
+        vstore(out + x, binomial(across + x - 2 * gap, across + x - gap, across + x, across + x + gap, across + x + 2 * gap))
+    mirror_ends(p, out)
+
+
+cdef void divide_by_mask(Pyramid* p, int level, Py_ssize_t y) noexcept nogil:
+    """At level 1, also fill level 0's outside pixels from it."""
+    cdef Py_ssize_t plane, i, x, at, below, channels = p.image.channels
+    cdef const float* weight = p.smoothed + row_offset(p, channels, level, y)
+    cdef const float* mask = p.smoothed + row_offset(p, channels, 0, y)
+    cdef vfloat value
+    for plane in range(channels):
+        if level >= levels_of(p, plane):
+            continue
+        at, below = row_offset(p, plane, level, y), row_offset(p, plane, 0, y)
+        for i in range(steps(p.width, LANES)):
+            x = i * LANES
+            value = vload(p.smoothed + at + x) / vmax(vload(weight + x), vsplat(1e-6))
+            vstore(p.shown + at + x, value)
+            if level == 1:
+                value = vif_less(vsplat(0), vload(mask + x), vload(p.smoothed + below + x), value)
+                vstore(p.shown + below + x, value)
+        mirror_ends(p, p.shown + at)
+        if level == 1:
+            mirror_ends(p, p.shown + below)
+
+
+cdef void make_rows(Pyramid* p, int level, Py_ssize_t stop) noexcept nogil:
+    """Make a level's rows below `stop`, and the rows of the finer levels that they need."""
+    cdef Py_ssize_t y, plane
+    for y in range(p.made[level], min(stop, p.height)):
+        if level == 0:
+            make_first_row(p, y)
+        else:
+            make_rows(p, level - 1, y + (1 << level) + 1)
+            for plane in range(p.planes):
+                if level < levels_of(p, plane):
+                    make_smooth_row(p, plane, level, y)
+            if p.shown != p.smoothed:
+                divide_by_mask(p, level, y)
+        p.made[level] = y + 1

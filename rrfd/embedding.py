@@ -1,0 +1,160 @@
+"""From keys to vectors: each Gaussian becomes the logarithm of its moment matrix."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._core import kernels
+from .descriptors import Descriptors, depth_gains
+from .local import DIRECTIONS, GREY_VALUES, LEVEL_VALUES, LEVELS, mixing, value_names
+from .packing import triangle_index, triangle_size
+from .projection import Floats
+from .settings import check_choice
+
+Vectors = NDArray[np.float32]
+
+ILLUMINATIONS = ("gain", "affine", "none")
+
+_RIDGE = 1e-3
+_FINE_SHARE = 0.6
+_RADON_PLANES = 3
+
+
+class Exposure(NamedTuple):
+    """The sizes by which an image's values are divided. Both scale with the image."""
+
+    contrast: Floats
+    brightness: Floats
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """A fixed map from the descriptors of one channel count to vectors.
+
+    ``depth`` is the bit depth to whose scale files are brought where brightness counts.
+    """
+
+    channels: int
+    illumination: str = "gain"
+    oriented: bool = False
+    depth: int = 0
+
+    def __post_init__(self) -> None:
+        check_choice("illumination", self.illumination, ILLUMINATIONS)
+
+    def local(self, descriptors: Descriptors) -> tuple[Vectors, Vectors]:
+        """The local key's vectors, and the direction in which each moves as its image is zoomed."""
+        columns = descriptors.with_channels(self.channels).columns
+        return self.from_sums(columns["local"], columns["centres"], columns["depths"])
+
+    def from_sums(self, sums: Floats, centres: Floats, depths: Any) -> tuple[Vectors, Vectors]:
+        sums = np.require(sums, np.float64, "CA")
+        exposure = self._exposure(sums, centres)
+        planes = slice(GREY_VALUES, GREY_VALUES + self.channels - 1)
+        factors = np.empty((len(sums), len(value_names(self.channels))))
+        factors[:] = exposure.contrast[:, None] ** -0.5
+        factors[:, GREY_VALUES:] *= 4  # colour varies less than intensity does
+        factors[:, planes] = 2 / exposure.brightness[:, None]
+        shifts = np.zeros_like(factors)
+        shifts[:, planes] = centres[:, 1:]
+        logs = kernels.log_vectors(
+            sums[:, DIRECTIONS:], _blocks(self.channels), factors, shifts, _RIDGE
+        )
+        fine, zoom = logs[:, 0], logs[:, 1] - logs[:, 0]
+        vectors = fine + np.float32(1 - _FINE_SHARE) * zoom
+
+        extras = []
+        if self.oriented:
+            directions = sums[:, :DIRECTIONS].reshape(-1, LEVELS, 3)
+            floor = 1e-8 * exposure.contrast**2 * sums[:, DIRECTIONS] + 1e-300
+            shares = directions[..., 1:] / (directions[..., :1] + floor[:, None, None])
+            extras.append(shares.reshape(-1, 2 * LEVELS))
+        if self.illumination == "none":
+            extras.append(np.log(exposure.brightness * depth_gains(depths, self.depth))[:, None])
+        if extras:
+            vectors = np.hstack([vectors, *extras], dtype=np.float32)
+            zoom = np.pad(zoom, ((0, 0), (0, vectors.shape[1] - zoom.shape[1])))
+        return vectors, zoom
+
+    def _exposure(self, sums: Floats, centres: Floats) -> Exposure:
+        planes = np.r_[1, GREY_VALUES : GREY_VALUES + self.channels - 1]
+        index = DIRECTIONS + triangle_index(len(value_names(self.channels)))
+        pixels = np.maximum(sums[:, DIRECTIONS, None], 1)
+        means, squares = sums[:, index[planes, 0]] / pixels, sums[:, index[planes, planes]] / pixels
+        # The last term is the rounding in the sums, which must not pass for contrast.
+        variances = np.maximum(squares - means**2, 0) + 1e-7 * squares
+        powers = variances + (means + centres) ** 2
+        colour = 1e-4 * powers[:, 1:].sum(axis=1) + 1e-200
+        if self.illumination == "affine":
+            deviation = np.sqrt(variances[:, 0] + colour)
+            return Exposure(deviation, 4 * deviation)
+        brightness = np.sqrt(powers[:, 0] + colour)
+        deviation = np.maximum(np.sqrt(variances[:, 0]), 1e-3 * brightness)
+        return Exposure(deviation**0.4 * (brightness / 4) ** 0.6, brightness)
+
+    def radon(self, descriptors: Descriptors) -> Vectors:
+        """Vectors of the Radon keys, pooled into one Gaussian for each type of pair."""
+        columns = pool_keys(descriptors.with_channels(self.channels)).columns
+        exposure = self._exposure(columns["local"], columns["centres"])
+        count, size = len(descriptors), 2 * self.channels
+        by_key = columns["gaussians"].transpose(0, 2, 1)
+        mix = np.kron(np.eye(2), mixing(self.channels)[:_RADON_PLANES])
+        means = np.einsum("pc,ikc->ikp", mix, by_key[..., :size])
+        means[..., len(mix) // 2 :] = 0  # the local key has the mean colour already
+        covariances = mix @ by_key[..., size + triangle_index(size)] @ mix.T
+
+        moments = np.zeros((count, 2, len(mix) + 1, len(mix) + 1))
+        moments[..., 0, 0] = 1
+        moments[..., 1:, 1:] = covariances
+        sums = np.ascontiguousarray(moments[..., *np.tril_indices(len(mix) + 1)])
+        shifts = np.pad(means.reshape(2 * count, len(mix)), ((0, 0), (1, 0)))
+        factors = np.repeat(4 / exposure.contrast, 2)[:, None] * np.ones(len(mix) + 1)
+        picks = np.arange(len(mix) + 1, dtype=np.int64)[None]
+        logs = kernels.log_vectors(sums.reshape(2 * count, -1), picks, factors, shifts, _RIDGE)
+        return logs.reshape(count, -1)
+
+    def local_names(self) -> list[str]:
+        values = value_names(self.channels)
+        names = _entry_names("local", [values[i] for i in _blocks(self.channels)[0]])
+        if self.oriented:
+            names += [f"direction_{f}{level}" for level in range(LEVELS) for f in ("cos", "sin")]
+        return names + ["log_brightness"] * (self.illumination == "none")
+
+    def radon_names(self) -> list[str]:
+        planes = ["intensity", "colour1", "colour2"][: self.channels]
+        values = ["one", *(f"{plane}_{part}" for part in ("difference", "sum") for plane in planes)]
+        return _entry_names("radon_type1", values) + _entry_names("radon_type2", values)
+
+
+@cache
+def _blocks(channels: int) -> NDArray[np.int64]:
+    """The values of the three finer levels, and of the three coarser ones: a zoomed-out copy."""
+    step, end = len(LEVEL_VALUES), len(value_names(channels))
+    starts = (2, 2 + step)
+    return np.array([np.r_[0, i : i + 3 * step, GREY_VALUES:end] for i in starts], np.int64)
+
+
+def _entry_names(prefix: str, values: list[str]) -> list[str]:
+    return [f"{prefix}__{b}__{a}" for i, a in enumerate(values) for b in values[: i + 1]]
+
+
+def pool_keys(descriptors: Descriptors) -> Descriptors:
+    """Merge the Radon keys of each type, which gives the descriptors of ``bin_size=1``."""
+    settings, size = descriptors.settings, 2 * descriptors.channels
+    if settings.keys == 2:
+        return descriptors
+    counts = descriptors.counts.reshape(-1, 2, settings.keys // 2)
+    totals = counts.sum(axis=2)
+    shares = counts / np.maximum(totals, 1)[..., None]
+    packed = descriptors.columns["gaussians"].reshape(
+        -1, size + triangle_size(size), *counts.shape[1:]
+    )
+    pooled = np.einsum("ivtk,itk->ivt", packed, shares)
+    away = packed[:, :size] - pooled[:, :size, :, None]
+    between = np.einsum("iatk,ibtk->iabt", away * shares[:, None], away)
+    pooled[:, size:] += between[:, *np.tril_indices(size)]
+    columns = descriptors.columns | {"counts": totals, "gaussians": pooled}
+    return Descriptors(replace(settings, bin_size=1), descriptors.channels, columns)

@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+
+import reference
+import rrfd
+from textures import assert_local_key, disc, texture
+
+SHAPES = [
+    (8, 8),
+    (9, 13, 3),
+    (40, 37, 2),
+    (64, 64, 3),
+    (21, 33, 5),
+    (12, 17, 16),
+    (9, 1100, 3),
+    (700, 800),
+]
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_local_key_agrees_with_the_reference(instruction_set, shape):
+    image = texture(shape)
+    assert_local_key(rrfd.describe([image], 90, local=True), *reference.local_values(image))
+
+
+@pytest.mark.parametrize("shape", [(41, 50), (60, 43, 3), (30, 600, 4)])
+def test_a_masked_local_key_agrees_with_the_reference(instruction_set, shape):
+    image, mask = texture(shape), disc(shape, 0.6) & ~disc(shape, 0.2)
+    mask[::7, 1::5] = False
+    values, directions = reference.local_values(image, mask)
+    got = rrfd.describe([image], 90, local=True, masks=[mask])
+    assert_local_key(got, values[:, mask], directions[:, mask])
+
+
+def test_the_local_key_leaves_the_radon_keys_alone():
+    images = [texture((30, 40, 3))]
+    plain, both = rrfd.describe(images), rrfd.describe(images, local=True)
+    assert "local" not in plain.columns
+    np.testing.assert_array_equal(plain.covariances, both.covariances)
