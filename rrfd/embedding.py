@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._core import kernels
-from .descriptors import Descriptors, depth_gains
-from .local import DIRECTIONS, GREY_VALUES, LEVEL_VALUES, LEVELS, mixing, value_names
+from .descriptors import Descriptors, common_channels, depth_gains, resized
+from .local import DIRECTIONS, GREY_VALUES, LEVEL_VALUES, LEVELS, mixing, sum_count, value_names
 from .packing import triangle_index, triangle_size
 from .projection import Floats
 from .settings import check_choice
@@ -48,16 +48,23 @@ class Embedding:
     def local(self, descriptors: Descriptors) -> tuple[Vectors, Vectors]:
         """The local key's vectors, and the direction in which each moves as its image is zoomed."""
         columns = descriptors.with_channels(self.channels).columns
-        return self.from_sums(columns["local"], columns["centres"], columns["depths"])
+        return self._from_sums(columns["local"], columns["centres"], columns["depths"])
 
-    def from_sums(self, sums: Floats, centres: Floats, depths: Any) -> tuple[Vectors, Vectors]:
+    def windows(self, sums: Floats, centres: Floats, depth: int) -> Vectors:
+        """Vectors of the local keys of windows that share one image's centres and depth."""
+        common_channels([len(centres), self.channels])
+        if len(centres) != self.channels:
+            sums, centres = resized(sums, sum_count(self.channels)), resized(centres, self.channels)
+        return self._from_sums(sums, np.broadcast_to(centres, (len(sums), len(centres))), depth)[0]
+
+    def _from_sums(self, sums: Floats, centres: Floats, depths: Any) -> tuple[Vectors, Vectors]:
         sums = np.require(sums, np.float64, "CA")
         exposure = self._exposure(sums, centres)
         planes = slice(GREY_VALUES, GREY_VALUES + self.channels - 1)
         factors = np.empty((len(sums), len(value_names(self.channels))))
         factors[:] = exposure.contrast[:, None] ** -0.5
         factors[:, GREY_VALUES:] *= 4  # colour varies less than intensity does
-        factors[:, planes] = 2 / exposure.brightness[:, None]
+        factors[:, planes] = 1 / exposure.brightness[:, None]
         shifts = np.zeros_like(factors)
         shifts[:, planes] = centres[:, 1:]
         logs = kernels.log_vectors(

@@ -1,15 +1,16 @@
 """Images as fixed-length vectors."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.exceptions import NotFittedError
 
 from .base import TakesImages
 from .describing import as_descriptors, count_of, given_descriptors, map_descriptors, stack
-from .descriptors import Descriptors, common_channels, deepest
+from .descriptors import Descriptors, common_channels, deepest, empty_columns
 from .embedding import Embedding, pool_keys
 from .images import Source, sources
 from .limits import check_result_size
@@ -79,7 +80,7 @@ class RRFDTransformer(TakesImages, TransformerMixin, BaseEstimator):
 
     def fit_transform(self, X: Any, y: Any = None) -> Floats:
         """``fit`` and ``transform``, reading each image once."""
-        described = self._described(X)
+        described = self.describe(X)
         self.embedding_ = self._embedding_for(described)
         return self._vectors(described, self.embedding_)
 
@@ -88,7 +89,7 @@ class RRFDTransformer(TakesImages, TransformerMixin, BaseEstimator):
         if hasattr(self, "embedding_"):
             given = self._given(X)
             return self._vectors(X if given is None else given, self.embedding_)
-        described = self._described(X)
+        described = self.describe(X)
         return self._vectors(described, self._embedding_for(described))
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
@@ -97,6 +98,21 @@ class RRFDTransformer(TakesImages, TransformerMixin, BaseEstimator):
             raise NotFittedError("The names depend on the images' channels; call fit first.")
         return np.array(self.embedding_.local_names() + self.embedding_.radon_names(), object)
 
+    def describe(self, X: Any) -> Descriptors:
+        """The compact descriptors that the vectors are made from."""
+        given = self._given(X)
+        return as_descriptors(X, self._settings, self.n_jobs) if given is None else given
+
+    def in_colour(self, vectors: NDArray[Any]) -> tuple["RRFDTransformer", NDArray[Any]]:
+        """This grey transformer and its vectors, as if the images had three equal channels."""
+        colour = clone(self)
+        colour.embedding_ = replace(self.embedding_, channels=3)
+        # Whatever a grey image is like, its colour entries are those of a black one.
+        black = Descriptors(self._settings, 3, empty_columns(self._settings, 3, (1,)))
+        widened = colour.transform(black).astype(vectors.dtype).repeat(len(vectors), axis=0)
+        widened[:, np.isin(colour.get_feature_names_out(), self.get_feature_names_out())] = vectors
+        return colour, widened
+
     @property
     def _settings(self) -> Settings:
         # The vectors pool the Radon keys by type, so finer bins would be wasted work.
@@ -104,10 +120,6 @@ class RRFDTransformer(TakesImages, TransformerMixin, BaseEstimator):
 
     def _given(self, X: Any) -> Descriptors | None:
         return given_descriptors(X, self._settings, ignore=["bin_size"])
-
-    def _described(self, X: Any) -> Descriptors:
-        given = self._given(X)
-        return as_descriptors(X, self._settings, self.n_jobs) if given is None else given
 
     def _embedding(self, channels: int, depth: int) -> Embedding:
         return Embedding(channels, self.illumination, bool(self.oriented), depth)

@@ -22,7 +22,7 @@ from .threads import run_all, spans
 Cuts = NDArray[np.int64]
 
 TILE_BYTES = 128 << 20  # of cell sums
-_TILE_SIDE = 2048
+TILE_SIDE = 2048
 _TASK_PIXELS = 1 << 19
 
 
@@ -119,7 +119,7 @@ def describe_windows(
     # A tile of n windows a side has at most 2 (n + window / stride) cells a side.
     most_cells = int((TILE_BYTES / (8 * sum_count(canvas.channels))) ** 0.5)
     side = max(
-        1, min(most_cells // 2 - window // stride, _TILE_SIDE // (stride * settings.downscale))
+        1, min(most_cells // 2 - window // stride, TILE_SIDE // (stride * settings.downscale))
     )
     for rows, columns in product(spans(len(tops), side), spans(len(lefts), side)):
         part = {name: column[rows, columns] for name, column in grid.items()}

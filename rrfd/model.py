@@ -1,0 +1,299 @@
+"""The default classifier's mathematics, on plain arrays.
+
+An image's features are its similarities to some training images: Gaussian ones between local
+vectors (to the landmarks) and ones from the Radon keys' distance (to the anchors). A shrunk linear
+discriminant works on those, so the indefinite Radon kernel does no harm and nothing is n × n.
+"""
+
+from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import solve_triangular
+
+from .discriminant import (
+    CHUNK_ROWS,
+    Classes,
+    Codes,
+    calibrate,
+    leave_one_out,
+    linear_scores,
+    squared_distances,
+    summarise,
+    whiten,
+)
+from .embedding import Vectors
+from .projection import Floats
+from .threads import run, run_all, spans
+
+LANDMARKS = 1024
+ANCHORS = 256
+
+_CHECKED = 2000  # rows that are held out to compare the candidates
+_FOLDS = 5
+_KERNEL_WIDTH = 0.25
+_ZOOM_DAMPING = 125
+_UNCHECKED_GAP = 4.0  # the usual log odds of a training image, where none can be held out
+_ABSENT = 1e30
+
+
+class Choice(NamedTuple):
+    radon_weight: float
+    shrinkage: float
+
+
+# The first stands unless another beats it by a standard error: few images make the losses noisy.
+_CHOICES = [Choice(weight, shrinkage) for weight in (0.1, 0.0, 1.0) for shrinkage in (0.03, 0.003)]
+
+
+class Samples(NamedTuple):
+    """What the model needs of each training image."""
+
+    vectors: Vectors
+    zooms: Vectors
+    fingerprints: Floats  # equal only for copies of one image
+    distances: Floats  # of the Radon keys, to the anchors
+
+
+@dataclass(frozen=True)
+class Similarity:
+    """Features from local vectors and from distances to the anchors."""
+
+    centre: Floats
+    metric: Floats
+    landmarks: Floats
+    radon_unit: float
+
+    def features(self, vectors: Vectors, distances: Floats | None) -> Floats:
+        local = squared_distances((vectors - self.centre) @ self.metric, self.landmarks)
+        both = (
+            local if distances is None else np.hstack([local, np.sqrt(distances / self.radon_unit)])
+        )
+        return np.exp(np.negative(both, out=both), out=both)
+
+
+@dataclass(frozen=True)
+class Model:
+    """A fitted classifier of class numbers."""
+
+    similarity: Similarity
+    radon_weight: float
+    shrinkage: float
+    held_out_accuracy: float
+    weights: Floats  # features to log odds, with the bias last
+    local_weights: Floats  # the same without the Radon keys, for windows
+    # For the novelty score.
+    factor: Floats
+    centres: Floats
+    landmark_factor: Floats
+    ridge: float
+    usual_novelty: Floats  # of held-out training images, sorted
+
+    def scores(self, vectors: Vectors, distances: Floats | None) -> Floats:
+        """Log probabilities, up to a constant a row. Without distances, by the local key alone."""
+        weights = self.local_weights if distances is None else self.weights
+        return np.asarray(self.similarity.features(vectors, distances) @ weights[:-1] + weights[-1])
+
+    def novelty(self, vectors: Vectors, distances: Floats | None) -> Floats:
+        features = self.similarity.features(vectors, distances)
+        to_classes = squared_distances(whiten(self.factor, features), self.centres)
+        return _strangeness(to_classes, features, self.landmark_factor, self.ridge)
+
+
+def spread_over_classes(codes: Codes, count: int) -> Codes:
+    """Up to ``count`` rows, taken from the classes in turn, in a fixed shuffled order."""
+    order = np.random.RandomState(0).permutation(len(codes))  # a stream that NumPy never changes
+    order = order[np.argsort(codes[order], kind="stable")]
+    rank = np.arange(len(codes)) - np.searchsorted(codes[order], codes[order])
+    return np.asarray(order[np.argsort(rank, kind="stable")[:count]])
+
+
+def fit_model(samples: Samples, codes: Codes, groups: Codes | None, n_jobs: int | None) -> Model:
+    """Fit to class numbers 0, 1, ...; the anchors are ``spread_over_classes(codes, ANCHORS)``."""
+    among_anchors = samples.distances[spread_over_classes(codes, ANCHORS)]
+    radon_unit = float(np.median(among_anchors)) + 1e-6
+    # A copy left in the fit would vouch for its held-out twin.
+    _, kept = np.unique(np.column_stack([codes, samples.fingerprints]), axis=0, return_index=True)
+    if len(kept) < len(codes):
+        kept.sort()
+        samples, codes = Samples(*(part[kept] for part in samples)), codes[kept]
+        groups = None if groups is None else groups[kept]
+
+    landmarks = spread_over_classes(codes, LANDMARKS)
+    centre, metric = _fit_metric(samples, n_jobs)
+    similarity = Similarity(
+        centre, metric, (samples.vectors[landmarks] - centre) @ metric, radon_unit
+    )
+    features = np.empty((len(codes), len(landmarks) + samples.distances.shape[1]))
+
+    def fill(some: slice) -> None:
+        features[some] = similarity.features(samples.vectors[some], samples.distances[some])
+
+    run_all(fill, spans(len(codes), CHUNK_ROWS // 4), n_jobs)
+    return _Fit(features, landmarks, codes, groups, n_jobs).model(similarity)
+
+
+def _fit_metric(samples: Samples, n_jobs: int | None) -> tuple[Floats, Floats]:
+    """Without labels: even out the entries' spreads, then damp the directions in which zoom acts."""
+    vectors, count = samples.vectors, len(samples.vectors)
+    centre = vectors.mean(axis=0, dtype=np.float64)
+
+    def scatters(some: slice) -> Floats:
+        both = np.stack([vectors[some] - centre, samples.zooms[some]])
+        return np.array([part.T @ part / count for part in both])
+
+    covariance, zoom = reduce(iadd, run(scatters, spans(count, CHUNK_ROWS), n_jobs))
+    spread = np.sqrt(covariance.diagonal())
+    scale = (spread + 0.01 * spread.mean() + 1e-6) ** -0.5
+    zoom *= np.outer(scale, scale) * (_ZOOM_DAMPING / (np.sum((spread * scale) ** 2) + 1e-6))
+    metric = solve_triangular(
+        np.linalg.cholesky(np.eye(len(zoom)) + zoom), np.diag(scale), lower=True
+    ).T
+    variance = np.sum(covariance @ metric * metric)
+    return centre, metric * np.sqrt(_KERNEL_WIDTH / (2 * variance + 1e-6))
+
+
+def _strangeness(
+    to_classes: Floats, features: Floats, landmark_factor: Floats, ridge: float
+) -> Floats:
+    """Large when far from the nearest class, and more so when the next is hardly farther."""
+    # The landmarks span only part of an image's similarity to itself; the rest is distance too.
+    beyond = np.maximum(1 - np.sum(whiten(landmark_factor, features) ** 2, axis=1), 0) / ridge
+    nearest, second = np.partition(to_classes, 1, axis=1)[:, :2].T + beyond
+    return np.asarray(nearest / (second + 1e-300) ** 0.75)
+
+
+class _Fit:
+    """Chooses among the candidates by holding out single rows, or whole groups."""
+
+    def __init__(
+        self,
+        features: Floats,
+        landmarks: Codes,
+        codes: Codes,
+        groups: Codes | None,
+        n_jobs: int | None,
+    ) -> None:
+        self.features, self.codes, self.n_jobs = features, codes, n_jobs
+        self.local = len(landmarks)
+        self.gram = features[landmarks, : self.local] + 1e-6 * np.eye(self.local)
+        self.local_variance = 1 + 1e-6 - float(self.gram.mean())
+        self.radon_variance = float(features[:, self.local :].var(axis=0).sum()) + 1e-6
+        self.classes = self._summarise(np.arange(len(codes)))
+        rows = spread_over_classes(codes, _CHECKED)
+        self.folds: list[tuple[Classes, NDArray[np.bool_]]] = []
+        if groups is None or len(np.unique(groups)) == len(groups):
+            self.rows = rows[self.classes.counts[codes[rows]] > 1]
+            return
+        fold_of = _folds(codes, groups)
+        rests = {
+            fold: self._summarise(np.flatnonzero(fold_of != fold))
+            for fold in np.unique(fold_of)
+            if np.any(fold_of != fold)
+        }
+        # A row can be judged only by a fit that has its class and a rival.
+        present = {
+            fold: (rest.counts > 0) * (np.count_nonzero(rest.counts) > 1)
+            for fold, rest in rests.items()
+        }
+        self.rows = rows[
+            [fold_of[row] in present and bool(present[fold_of[row]][codes[row]]) for row in rows]
+        ]
+        self.folds = [(rest, fold_of[self.rows] == fold) for fold, rest in rests.items()]
+
+    def _summarise(self, rows: Codes) -> Classes:
+        return summarise(self.features, self.codes, rows, int(self.codes.max()) + 1, self.n_jobs)
+
+    def _factorise(self, classes: Classes, choice: Choice) -> Floats:
+        size = len(classes.scatter) if choice.radon_weight else self.local
+        total = classes.scatter[:size, :size].copy()
+        total[: self.local, : self.local] += choice.shrinkage * self.local_variance * self.gram
+        radon = np.arange(self.local, size)
+        total[radon, radon] += choice.shrinkage * self.radon_variance / (choice.radon_weight or 1)
+        # Rounding grows with the scatter, and must not make it indefinite.
+        total[np.diag_indices(size)] += 1e-14 * np.trace(total)
+        return np.linalg.cholesky(total)
+
+    def _held_out(self, choice: Choice) -> Floats:
+        """The checked rows' squared distances to the classes, from fits that did not see them."""
+        features = self.features[self.rows]
+        if not self.folds:
+            factor = self._factorise(self.classes, choice)
+            points, centres = whiten(factor, features), whiten(factor, self.classes.means)
+            return leave_one_out(points, centres, self.codes[self.rows], self.classes.counts)
+        distances = np.empty((len(features), len(self.classes.counts)))
+        for rest, out in self.folds:
+            factor = self._factorise(rest, choice)
+            apart = squared_distances(whiten(factor, features[out]), whiten(factor, rest.means))
+            distances[out] = np.where(rest.counts > 0, apart, _ABSENT)
+        return distances
+
+    def _weights(self, factor: Floats, sharpness: float | None) -> Floats:
+        weights = linear_scores(factor, self.classes.means)
+        if sharpness is None:
+            scores = np.sort(self.classes.means[:, : len(factor)] @ weights[:-1] + weights[-1])
+            return weights * (
+                _UNCHECKED_GAP / (float(np.median(scores[:, -1] - scores[:, -2])) + 1e-3)
+            )
+        # A held-out row's class is an image short, which makes its scores look worse than they are.
+        return (
+            weights
+            * sharpness
+            * (1 + 2 * float(np.mean(1 / self.classes.counts[self.codes[self.rows]])))
+        )
+
+    def model(self, similarity: Similarity) -> Model:
+        codes = self.codes[self.rows]
+        choice, sharpness = _CHOICES[0], {}
+        held = {}
+        if len(codes) >= 4:
+
+            def judge(choice: Choice) -> tuple[Floats, float, Floats]:
+                distances = self._held_out(choice)
+                return distances, *calibrate(distances, codes)
+
+            distances, factors, losses = zip(*run(judge, _CHOICES, self.n_jobs), strict=True)
+            held, sharpness = (
+                dict(zip(_CHOICES, distances, strict=True)),
+                dict(zip(_CHOICES, factors, strict=True)),
+            )
+            change = np.array(losses) - losses[0]
+            choice = _CHOICES[
+                np.argmin(change.mean(axis=1) + change.std(axis=1) / len(codes) ** 0.5)
+            ]
+
+        factor, landmark_factor = (
+            self._factorise(self.classes, choice),
+            np.linalg.cholesky(self.gram),
+        )
+        ridge = choice.shrinkage * self.local_variance
+        accuracy, novelty = np.nan, np.empty(0)
+        if held:
+            accuracy = float(np.mean(held[choice].argmin(axis=1) == codes))
+            novelty = np.sort(
+                _strangeness(held[choice], self.features[self.rows], landmark_factor, ridge)
+            )
+        return Model(
+            similarity,
+            *choice,
+            accuracy,
+            self._weights(factor, sharpness.get(choice)),
+            self._weights(
+                factor[: self.local, : self.local], sharpness.get(choice._replace(radon_weight=0.0))
+            ),
+            factor,
+            whiten(factor, self.classes.means),
+            landmark_factor,
+            ridge,
+            novelty,
+        )
+
+
+def _folds(codes: Codes, groups: Codes) -> Codes:
+    """Deal the groups into folds, class by class, so that each fold has some of every class."""
+    _, first, group_of = np.unique(groups, return_index=True, return_inverse=True)
+    turn = np.argsort(np.argsort(codes[first], kind="stable"))
+    return np.asarray(turn[group_of] % _FOLDS)
