@@ -64,7 +64,7 @@ def _gaussians(pixels: Floats, plan: Plan, precise: bool, n_jobs: int | None) ->
     table = kernels.RadonPixels(pixels, plan.symmetries, precise)
     trios = _trios(pixels.shape[1])
     sums = run(lambda page: table.sum_page(plan.page(page), trios), range(plan.page_count), n_jobs)
-    return table.gaussians(reduce(iadd, sums), plan.weights, plan.orbit, plan.counts)
+    return table.gaussians(reduce(iadd, sums), plan.weights, plan.members, plan.counts)
 
 
 @cache

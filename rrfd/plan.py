@@ -52,7 +52,11 @@ class Plan:
         self.segments[:, :-8] = segments
 
         least = self.symmetries.min(axis=0)
-        self.orbit = (np.cumsum(least == self.symmetries[0], dtype=np.int32) - 1)[least]
+        leads = least == self.symmetries[0]
+        self.orbit = (np.cumsum(leads, dtype=np.int32) - 1)[least]
+        # Each orbit's lines, once for every symmetry, padded for the lanes.
+        self.members = np.zeros((len(self.symmetries), -(-leads.sum() // 8) * 8), np.int32)
+        self.members[:, : leads.sum()] = self.symmetries[:, leads]
         if not symmetric:
             self.symmetries = self.symmetries[:1]
         blocks = symmetric_blocks(starts, maps) if symmetric else all_blocks(starts)
@@ -69,10 +73,10 @@ class Plan:
             if listed <= _KEPT_PAGE_BYTES:
                 self._pages.append(page)
         copies = len(self.symmetries)
-        share = copies / (WHOLE * np.bincount(self.orbit))
-        self.weights, ends = kernels.line_weights(tally, self.orbit, share)
+        share = copies / (WHOLE * len(self.members))
+        self.weights, ends = kernels.line_weights(tally, self.orbit, self.members.shape[1], share)
         self.counts = ends * copies // (2 * WHOLE)
-        arrays = (self.weights, self.segments, self.symmetries, self.lengths, self.orbit)
+        arrays = (self.weights, self.segments, self.symmetries, self.lengths, self.orbit, self.members)
         self.nbytes = sum(part.nbytes for part in (*arrays, *self._pages, *self._page_blocks))
 
     @property

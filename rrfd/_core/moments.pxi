@@ -19,6 +19,12 @@ cdef enum:
     SUM_CROSS = 15
     SUM_COUNT = 21
 
+# Which sums a pass takes: those of the first channel's D with the gaps, those of the rest, or all.
+ctypedef fused Part:
+    One
+    Two
+    Three
+
 ctypedef struct Channels:
     const void* values[3]
     const void* prefix[3]
@@ -32,9 +38,13 @@ cdef inline int triangle(int larger, int smaller) noexcept nogil:
     return larger * (larger + 1) // 2 + smaller
 
 
-cdef inline const Run* sum_pairs(
-    Lanes* kind, Width* width, const Channels* channels, const Run* run, const Run* stop,
-    bint with_gaps, bint with_products, double weight, double* sums,
+cdef inline bint takes(Part* part, int channel) noexcept nogil:
+    return sizeof(Part) & (2 if channel else 1)
+
+
+cdef const Run* sum_pairs(
+    Lanes* kind, Width* width, Part* part, const Channels* channels, const Run* run, const Run* stop,
+    double weight, double* sums,
 ) noexcept nogil:
     """Add the sums that visit every pair, for some runs. Return the first run not taken."""
     cdef Lanes own[3]
@@ -60,26 +70,28 @@ cdef inline const Run* sum_pairs(
                 d[c] = and_at(kind, own[c] - other, channels.fading_abs, lanes - min(left, lanes))
                 s[c] = own[c] + other
             for c in range(n):
-                if with_gaps:
+                if takes(part, c):
                     total[SUM_D + c] += d[c]
-                    for e in range(c):
-                        gap = d[c] - d[e]
-                        total[SUM_GAP + triangle(c - 1, e)] += gap * gap
-                if with_products:
                     for e in range(n):
                         total[SUM_DS + 3 * c + e] += d[c] * s[e]
+            if n == 3 and takes(part, 0):
+                gap, other = d[1] - d[0], d[2] - d[0]
+                total[SUM_GAP] += gap * other
+                total[SUM_GAP + 1] += other * other
+                total[SUM_GAP + 2] += gap * gap
             at += lanes
             left -= lanes
             if left <= 0:
                 break
+    if n == 3 and takes(part, 0):  # (D1 - D2)², so that each gap is stored by the channel it lacks
+        total[SUM_GAP] = total[SUM_GAP + 1] + total[SUM_GAP + 2] - total[SUM_GAP] - total[SUM_GAP]
+        for c in range(3):
+            add_to(kind, sums + (SUM_GAP + c) * LANES, total[SUM_GAP + c], weight)
     for c in range(n):
-        if with_gaps:
+        if takes(part, c):
             add_to(kind, sums + (SUM_D + c) * LANES, total[SUM_D + c], weight)
-            for e in range(SUM_GAP + triangle(c - 1, 0), SUM_GAP + triangle(c - 1, c)):
-                add_to(kind, sums + e * LANES, total[e], weight)
-        if with_products:
-            for e in range(SUM_DS + 3 * c, SUM_DS + 3 * c + n):
-                add_to(kind, sums + e * LANES, total[e], weight)
+            for e in range(n):
+                add_to(kind, sums + (SUM_DS + 3 * c + e) * LANES, total[SUM_DS + 3 * c + e], weight)
     return run
 
 
@@ -104,8 +116,9 @@ cdef inline void sum_runs(
                 total[3 * c + e] += own[c] * others[e]
         run += 1
     for c in range(n):
-        for e in range(c + 1):
-            add_to(kind, sums + (SUM_CROSS + triangle(c, e)) * LANES, total[3 * c + e] + total[3 * e + c], weight)
+        for e in range(n):
+            if e <= c:
+                add_to(kind, sums + (SUM_CROSS + triangle(c, e)) * LANES, total[3 * c + e] + total[3 * e + c], weight)
 
 
 cdef void sum_bundles(
@@ -125,10 +138,10 @@ cdef void sum_bundles(
         weight = bundles[b].weight / <double>WHOLE
         while run < stop:
             if LANES == 16 or sizeof(Width) == 1:
-                done = sum_pairs(kind, width, channels, run, stop, True, True, weight, sums)
+                done = sum_pairs(kind, width, <Three*>NULL, channels, run, stop, weight, sums)
             else:  # sixteen registers cannot hold all the sums at once
-                done = sum_pairs(kind, width, channels, run, stop, True, False, weight, sums)
-                sum_pairs(kind, width, channels, run, stop, False, True, weight, sums)
+                done = sum_pairs(kind, width, <One*>NULL, channels, run, stop, weight, sums)
+                sum_pairs(kind, width, <Two*>NULL, channels, run, stop, weight, sums)
             sum_runs(kind, width, channels, run, done, weight, sums)
             run = done
 
@@ -153,6 +166,7 @@ cdef class RadonPixels:
     cdef char* prefix
     cdef double* centres
     cdef double* scales
+    cdef double* rounded  # the values again, as (images, channels, lines)
     cdef Py_ssize_t count, channels, lines, pitch, copies, turns, lanes, item_bytes
 
     def __cinit__(self, const double[:, :, ::1] pixels, const int32_t[:, ::1] symmetries, bint precise):
@@ -173,9 +187,10 @@ cdef class RadonPixels:
         self.memory = Scratch(2 * self.channels * self.pitch)
         self.values = <char*>self.memory.data
         self.prefix = self.values + self.channels * self.pitch
-        self.level_memory = Scratch(2 * self.count * self.channels * sizeof(double))
+        self.level_memory = Scratch((2 + self.lines) * self.count * self.channels * sizeof(double))
         self.centres = <double*>self.level_memory.data
         self.scales = self.centres + self.count * self.channels
+        self.rounded = self.scales + self.count * self.channels
         cdef Py_ssize_t c
         with nogil:
             for c in range(self.channels):
@@ -192,6 +207,7 @@ cdef class RadonPixels:
         cdef double running[LANES]
         cdef double centre, spread, inverse
         cdef const double* row
+        cdef double* rounded
         cdef const int32_t* order
         cdef Py_ssize_t i, turn, line, copy, lines = self.lines, copies = self.copies
         memset(values, 0, self.pitch)
@@ -200,10 +216,13 @@ cdef class RadonPixels:
             centre_and_spread(row, lines, &centre, &spread)
             self.centres[i * self.channels + c], self.scales[i * self.channels + c] = centre, spread
             inverse = 1 / spread if spread > 0 else 0
+            rounded = self.rounded + (i * self.channels + c) * lines
+            for line in range(lines):
+                rounded[line] = <Real>((row[line] - centre) * inverse)
             for turn in range(self.turns):
                 order, copy = &symmetries[turn, 0], i * self.turns + turn
                 for line in range(lines):
-                    values[line * copies + copy] = <Real>((row[order[line]] - centre) * inverse)
+                    values[line * copies + copy] = <Real>rounded[order[line]]
         memset(running, 0, sizeof(running))
         for line in range(lines + 1):
             for copy in range(LANES):  # lanes past `copies` are overwritten by the next line
@@ -268,7 +287,7 @@ cdef class RadonPixels:
                 out[at] = lane_total(sums + (SUM_DS + 3 * c + e) * LANES, first, turns, self.lanes, step)
                 if e < c:
                     out[at + size * size] = lane_total(
-                        sums + (SUM_GAP + triangle(c - 1, e)) * LANES, first, turns, self.lanes, step
+                        sums + (SUM_GAP + 3 - c - e) * LANES, first, turns, self.lanes, step
                     )
                 if e <= c:
                     out[at + 2 * size * size] = lane_total(
@@ -277,45 +296,34 @@ cdef class RadonPixels:
 
     def gaussians(
         self, const double[:, :, :, ::1] pair_sums, const double[:, ::1] weights,
-        const int32_t[::1] orbit, const int64_t[::1] counts,
+        const int32_t[:, ::1] members, const int64_t[::1] counts,
     ):
         """Means, then covariances' lower triangles, with the keys last: (images, values, keys)."""
         cdef Py_ssize_t size = self.channels, keys = counts.shape[0], orbits = weights.shape[1]
         cdef Py_ssize_t terms = size + triangle(size, 0), i, key, t
         result = np.zeros((self.count, 2 * size + triangle(2 * size, 0), keys))
         cdef double[:, :, ::1] out = result
-        cdef Scratch memory = Scratch(((terms + 2) * orbits + terms + 2) * sizeof(double))
+        cdef Scratch memory = Scratch(((terms + 8) * orbits + terms + 8) * sizeof(double))
+        cdef const double* rounded
         cdef double* folded = <double*>memory.data
-        cdef double* line_sums = folded + (terms + 2) * orbits
+        cdef double* line_sums = folded + (terms + 8) * orbits
         with nogil:
             for i in range(self.count):
-                memset(folded, 0, (terms + 2) * orbits * sizeof(double))
-                self.fold(i, &orbit[0], folded, orbits)
+                memset(folded, 0, round_up(terms, 2 if size == 1 else 9) * orbits * sizeof(double))
+                rounded = self.rounded + i * size * self.lines
+                if size == 3:
+                    fold(<Three*>NULL, rounded, size, self.lines, members, folded, orbits)
+                else:
+                    fold(<One*>NULL, rounded, size, self.lines, members, folded, orbits)
                 for key in range(keys):
                     if counts[key] == 0:
                         continue
-                    for t in range(0, terms, 3):
-                        three_dots(&weights[key, 0], folded + t * orbits, orbits, line_sums + t)
+                    if size == 1:
+                        dots(<One*>NULL, &weights[key, 0], folded, orbits, line_sums)
+                    for t in range(0, terms if size > 1 else 0, 9):
+                        dots(<Three*>NULL, &weights[key, 0], folded + t * orbits, orbits, line_sums + t)
                     self.finish_key(i, &pair_sums[i, key, 0, 0], line_sums, counts[key], &out[i, 0, key], keys)
         return result
-
-    cdef void fold(self, Py_ssize_t image, const int32_t* orbit, double* out, Py_ssize_t pitch) noexcept nogil:
-        """Sum r, then r r', over each orbit: its lines have the same weight in every key."""
-        cdef const char* value
-        cdef double r[MAX_CHANNELS]
-        cdef double* cell
-        cdef Py_ssize_t line, c, e, size = self.channels
-        for line in range(self.lines):
-            cell = out + orbit[line]
-            for c in range(size):
-                value = self.values + c * self.pitch + (line * self.copies + image * self.turns) * self.item_bytes
-                r[c] = (<const double*>value)[0] if self.item_bytes == 8 else (<const float*>value)[0]
-                cell[0] += r[c]
-                cell += pitch
-            for c in range(size):
-                for e in range(c + 1):
-                    cell[0] += r[c] * r[e]
-                    cell += pitch
 
     cdef void finish_key(
         self, Py_ssize_t image, const double* pair_sums, const double* line_sums, double count,
@@ -367,14 +375,41 @@ cdef void centre_and_spread(const double* values, Py_ssize_t count, double* cent
     spread[0] = sqrt(max((dsum(squares) + rest_squares) / count - shift * shift, 0.0))
 
 
-cdef inline void three_dots(const double* a, const double* rows, Py_ssize_t count, double* out) noexcept nogil:
-    cdef vdouble total[3]
-    cdef Py_ssize_t i, row
-    for row in range(3):
+cdef void fold(
+    Width* width, const double* values, Py_ssize_t channels, Py_ssize_t lines, const int32_t[:, ::1] orbits,
+    double* out, Py_ssize_t pitch,
+) noexcept nogil:
+    """Sum r, then r r', over the lines of each orbit: they have the same weight in every key."""
+    cdef vdouble r[MAX_CHANNELS]
+    cdef double lanes[DLANES]
+    cdef double* cell
+    cdef Py_ssize_t step, turn, lane, c, e, n = 3 if sizeof(Width) == 3 else channels
+    for step in range(pitch // DLANES):
+        for turn in range(orbits.shape[0]):
+            cell = out + step * DLANES
+            for c in range(n):
+                for lane in range(DLANES):
+                    lanes[lane] = values[c * lines + orbits[turn, step * DLANES + lane]]
+                r[c] = dload(lanes)
+                dstore(cell, dload(cell) + r[c])
+                cell += pitch
+            for c in range(n):
+                for e in range(c + 1):
+                    dstore(cell, dload(cell) + r[c] * r[e])
+                    cell += pitch
+
+
+cdef inline void dots(
+    Width* width, const double* a, const double* rows, Py_ssize_t count, double* out
+) noexcept nogil:
+    """a's products with as many rows as one or three channels have sums."""
+    cdef vdouble total[9]
+    cdef int row, n = sizeof(Width) + triangle(sizeof(Width), 0)
+    cdef Py_ssize_t i
+    for row in range(n):
         total[row] = dsplat(0)
-    for i_step in range(steps(count, DLANES)):
-        i = i_step * DLANES
-        for row in range(3):
-            total[row] += dload(a + i) * dload(rows + row * count + i)
-    for row in range(3):
+    for i in range(count // DLANES):
+        for row in range(n):
+            total[row] += dload(a + i * DLANES) * dload(rows + row * count + i * DLANES)
+    for row in range(n):
         out[row] = dsum(total[row])

@@ -213,14 +213,10 @@ cdef class Page:
                     row[run_second(run) + length] -= weight
 
 
-def line_weights(const int32_t[:, ::1] changes, const int32_t[::1] orbit, const double[::1] share):
-    """From a tally, the pairs in each key that one line of each orbit is part of.
-
-    Returns them as (keys, orbits padded to 8), and each key's number of pairs.
-    `share` turns the tally of a whole orbit into that of one of its lines.
-    """
+def line_weights(const int32_t[:, ::1] changes, const int32_t[::1] orbit, Py_ssize_t orbits, double share):
+    """From a tally, `share` times each orbit's total in each key, and each key's total."""
     cdef Py_ssize_t key, line
-    result = np.zeros((changes.shape[0], round_up(share.shape[0], 8)))
+    result = np.zeros((changes.shape[0], orbits))
     totals = np.empty(changes.shape[0], np.int64)
     cdef double[:, ::1] weights = result
     cdef int64_t[::1] total = totals
@@ -231,6 +227,6 @@ def line_weights(const int32_t[:, ::1] changes, const int32_t[::1] orbit, const 
             for line in range(orbit.shape[0]):
                 running += changes[key, line]
                 ends += running
-                weights[key, orbit[line]] += running * share[orbit[line]]
+                weights[key, orbit[line]] += running * share
             total[key] = ends
     return result, totals

@@ -234,7 +234,10 @@ cdef void read_row(
     const Image* image, Py_ssize_t y, Py_ssize_t left, Py_ssize_t count,
     float* out, Py_ssize_t plane,
 ) noexcept nogil:
-    """Write (pixel - centre) * scale to out[channel * plane + x], and zero outside the mask."""
+    """Write (pixel - centre) * scale to out[channel * plane + x], and zero outside the mask.
+
+    What follows in each row, up to a multiple of 16, may be overwritten.
+    """
     cdef float widened[MAX_READ * MAX_CHANNELS]
     cdef Py_ssize_t x, c, channels = image.channels
     cdef const char* row = image.data + y * image.row_bytes + left * channels * image.item_bytes
@@ -242,15 +245,16 @@ cdef void read_row(
     cdef int32_t* bits
     if image.item_bytes == 8:
         split_channels(<const double*>row, image, count, out, plane)
+    elif image.item_bytes == 4:
+        split_channels(<const float*>row, image, count, out, plane)
     else:
         if image.item_bytes == 1:
             widen(<const uint8_t*>row, count * channels, widened)
-        elif image.item_bytes == 2:
+        else:
             widen(<const uint16_t*>row, count * channels, widened)
-        split_channels(
-            <const float*>row if image.item_bytes == 4 else <const float*>widened,
-            image, count, out, plane,
-        )
+        # Whole vectors spare the loops their scalar tails.
+        memset(widened + count * channels, 0, (round_up(count, 16) - count) * channels * sizeof(float))
+        split_channels(widened, image, round_up(count, 16), out, plane)
     if image.mask != NULL:
         mask = image.mask + y * image.mask_row_bytes + left
         for c in range(channels):

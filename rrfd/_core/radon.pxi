@@ -20,7 +20,9 @@ ctypedef struct Sweep:
     double origin, step, slope
     bint by_rows
     Py_ssize_t first_line, lines
+    Py_ssize_t stride  # lines in a vector: as many as one pick of a row can reach
     int32_t lane_offsets[LANES]
+    float lane_weights[LANES]
 
 ctypedef struct Band:
     const float* data
@@ -33,7 +35,7 @@ cdef void aim(
 ) noexcept nogil:
     cdef double s = -(lines - 1) / 2.0, half_width = (width - 1) / 2.0
     cdef double half_height = (height - 1) / 2.0
-    cdef int lane
+    cdef Py_ssize_t lane, place
     sweep.lines = lines
     sweep.by_rows = fabs(cos) >= fabs(sin)
     if sweep.by_rows:
@@ -42,10 +44,13 @@ cdef void aim(
     else:
         sweep.step, sweep.slope = -1 / sin, cos / sin
         sweep.origin = half_height - (s + half_width * cos) / sin
+    sweep.stride = min(<Py_ssize_t>LANES, <Py_ssize_t>((PICK_REACH - PICK_ALIGNMENT + 1 - 1e-6) / fabs(sweep.step)) + 1)
+    if sweep.slope == 0 and sweep.origin == floor(sweep.origin):  # no fractions to make room for
+        sweep.stride = LANES
     for lane in range(LANES):
-        sweep.lane_offsets[lane] = <int32_t>llround(
-            ldexp(fabs(sweep.step), POSITION_BITS) * (lane if sweep.step > 0 else LANES - 1 - lane)
-        )
+        place = max(0, lane if sweep.step > 0 else sweep.stride - 1 - lane) * (lane < sweep.stride)
+        sweep.lane_offsets[lane] = <int32_t>llround(ldexp(fabs(sweep.step), POSITION_BITS) * place)
+        sweep.lane_weights[lane] = lane < sweep.stride
 
 
 cdef void sweep_band(
@@ -59,6 +64,7 @@ cdef void sweep_band(
     cdef double leave = (band.length - origin - min(drift, 0.0)) / sweep.step
     cdef double fixed_one = 4294967296.0, factor = unit * fabs(sweep.step) / (1 << WEIGHT_BITS)
     cdef int64_t position, slope = <int64_t>(sweep.slope * fixed_one)
+    cdef int64_t within = (<int64_t>PICK_ALIGNMENT << 32) - 1
     cdef vint offsets = iload(sweep.lane_offsets), lanes, index
     cdef vfloat left, right
     cdef vfloat total[3]
@@ -67,7 +73,7 @@ cdef void sweep_band(
     cdef const float* pixels
     cdef double* out
     if sweep.step < 0:
-        origin += (LANES - 1) * sweep.step
+        origin += (sweep.stride - 1) * sweep.step
     k = max(0, <Py_ssize_t>ceil(min(entry, leave)))
     stop = min(sweep.lines, <Py_ssize_t>floor(max(entry, leave)) + 1)
     while k < stop:
@@ -76,25 +82,25 @@ cdef void sweep_band(
         for c in range(<int>sizeof(Width)):
             total[c] = next_total[c] = vsplat(0)
         for r in range(band.rows):
-            lanes = offsets + isplat(<int32_t>((position & <int64_t>0xFFFFFFFFU) >> (32 - POSITION_BITS)))
+            lanes = offsets + isplat(<int32_t>((position & within) >> (32 - POSITION_BITS)))
             index = lanes >> POSITION_BITS
             right = vfrom_int((lanes >> (POSITION_BITS - WEIGHT_BITS)) & isplat((1 << WEIGHT_BITS) - 1))
             left = vsplat(1 << WEIGHT_BITS) - right
             for c in range(<int>sizeof(Width)):
-                pixels = row + c * band.plane + (position >> 32)
-                total[c] += left * vpick(pixels, index)
-                next_total[c] += right * vpick(pixels, index + isplat(1))
+                pixels = row + c * band.plane + ((position & ~within) >> 32)
+                total[c] += left * vpick(pixels, index, 0)
+                next_total[c] += right * vpick(pixels, index, 1)
             position += slope
             row += band.pitch
         for c in range(<int>sizeof(Width)):
             out = sums + c * pitch + sweep.first_line + k
-            total[c] += next_total[c]
+            total[c] = (total[c] + next_total[c]) * vload(sweep.lane_weights)
             if k + LANES <= sweep.lines:
                 vadd_to(out, total[c], factor)
             else:
                 for lane in range(sweep.lines - k):
                     out[lane] += factor * vlane(total[c], lane)
-        k += LANES
+        k += sweep.stride
 
 
 cdef void collapse(const Band* band, Py_ssize_t channels, float* out, Py_ssize_t plane) noexcept nogil:

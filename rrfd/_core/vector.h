@@ -19,6 +19,7 @@
 #  endif
 #  define DLANES (LANES / 2)
 #  define VECTOR __attribute__((vector_size(4 * LANES)))
+#  define HALF_VECTOR __attribute__((vector_size(2 * LANES)))
 #  define AT(v, i) (v)[i]
 #  define OP static inline __attribute__((always_inline))
 #  define CONVERT(v, type) __builtin_convertvector(v, type)
@@ -27,6 +28,7 @@
 #  define LANES 1
 #  define DLANES 1
 #  define VECTOR
+#  define HALF_VECTOR
 #  define AT(v, i) (v)
 #  define OP static inline
 #  define CONVERT(v, type) ((type)(v))
@@ -37,6 +39,8 @@ typedef float vfloat VECTOR;
 typedef int32_t vint VECTOR;
 typedef double vdouble VECTOR;
 typedef int64_t vlong VECTOR;
+typedef float vhalf HALF_VECTOR;
+typedef int32_t vhalf_int HALF_VECTOR;
 typedef float *__restrict unaliased;
 
 #define EACH(type, lanes, value) type r; for (int i = 0; i < lanes; i++) AT(r, i) = value; return r
@@ -46,6 +50,12 @@ typedef float *__restrict unaliased;
 #  define LANEWISE(name, arguments, type, lanes, value) return X86(name) arguments
 #else
 #  define LANEWISE(name, arguments, type, lanes, value) EACH(type, lanes, value)
+#endif
+
+#if LANES >= 8 /* GCC would convert in quarters */
+#  define WIDEN X86(cvtps_pd)
+#else
+#  define WIDEN(v) CONVERT(v, vdouble)
 #endif
 
 #if LANES == 16
@@ -67,8 +77,6 @@ typedef float *__restrict unaliased;
     OP type v##abs(type a) { return v##from_bits(v##bits_of(a) & ~sign); }                      \
     OP type v##and(type a, const void *mask) {                                                  \
         bits keep; memcpy(&keep, mask, sizeof keep); return v##from_bits(v##bits_of(a) & keep); } \
-    OP void v##add_to(double *p, type a, double factor) {                                       \
-        for (int i = 0; i < lanes; i++) p[i] += factor * AT(a, i); }                            \
     OP type v##copysign(type size, type a) { /* size is not negative */                         \
         return v##from_bits(v##bits_of(size) | (v##bits_of(a) & sign)); }                       \
     OP type v##if_less(type a, type b, type yes, type no) {                                     \
@@ -92,24 +100,45 @@ OP vint iload(const int32_t *p) { BITS(vint, p); }
 OP vint isplat(int32_t a) { vint zero = {0}; return a - zero; }
 OP vfloat vfrom_int(vint a) { return CONVERT(a, vfloat); }
 
-/* Rounds towards zero. */
-OP void dstore_int(int32_t *p, vdouble a) { for (int i = 0; i < DLANES; i++) p[i] = (int32_t)AT(a, i); }
+/* p[lane] += factor * a[lane], in double precision. */
+OP void dadd_to(double *p, vdouble a, double factor) { dstore(p, dload(p) + a * factor); }
+OP void vadd_to(double *p, vfloat a, double factor) {
+    vhalf halves[LANES / DLANES];
+    memcpy(halves, &a, sizeof a);
+    for (int i = 0; i < LANES / DLANES; i++) dadd_to(p + i * DLANES, WIDEN(halves[i]), factor);
+}
 
-/* p[index[lane]], for indices below LANES (vrepeat) or 2 * LANES (vpick). */
+/* Rounds towards zero. */
+OP void dstore_int(int32_t *p, vdouble a) { vhalf_int r = CONVERT(a, vhalf_int); memcpy(p, &r, sizeof r); }
+
+/* p[index[lane] + next], where next is 0 or 1 and the indices are at most PICK_REACH.
+   It is quicker where p is a multiple of PICK_ALIGNMENT floats. */
 #if LANES == 16
-OP vfloat vrepeat(const float *p, vint index) { return _mm512_permutexvar_ps((__m512i)index, vload(p)); }
-OP vfloat vpick(const float *p, vint index) {
-    return _mm512_permutex2var_ps(vload(p), (__m512i)index, vload(p + LANES));
+#  define PICK_REACH 30
+#  define PICK_ALIGNMENT 8
+OP vfloat vpick(const float *p, vint index, int next) {
+    return _mm512_permutex2var_ps(vload(p), (__m512i)(index + next), vload(p + LANES));
 }
 #elif LANES == 8
-OP vfloat vrepeat(const float *p, vint index) { return _mm256_permutevar8x32_ps(vload(p), (__m256i)index); }
-OP vfloat vpick(const float *p, vint index) {
-    return _mm256_blendv_ps(vrepeat(p, index), vrepeat(p + LANES, index), (vfloat)(index > 7));
+#  define PICK_REACH 7
+#  define PICK_ALIGNMENT 1
+OP vfloat vpick(const float *p, vint index, int next) {
+    return _mm256_permutevar8x32_ps(vload(p + next), (__m256i)index);
 }
 #else
-OP vfloat vpick(const float *p, vint index) { EACH(vfloat, LANES, p[AT(index, i)]); }
-#  define vrepeat vpick
+#  define PICK_REACH 7
+#  define PICK_ALIGNMENT 1
+OP vfloat vpick(const float *p, vint index, int next) { EACH(vfloat, LANES, p[AT(index, i) + next]); }
 #endif
+
+/* p[index[lane]], for indices below LANES. */
+OP vfloat vrepeat(const float *p, vint index) {
+#if LANES == 16
+    return _mm512_permutexvar_ps((__m512i)index, vload(p));
+#else
+    return vpick(p, index, 0);
+#endif
+}
 
 /* The same for doubles, whose index counts their halves. */
 OP vdouble drepeat(const double *p, vint index) {

@@ -7,6 +7,8 @@ cdef extern from "vector.h" nogil:
     enum:
         LANES
         DLANES
+        PICK_REACH
+        PICK_ALIGNMENT
     const bint HAS_AVX2
     const bint HAS_AVX512
 
@@ -50,12 +52,15 @@ cdef extern from "vector.h" nogil:
     vdouble drepeat(const double*, vint)
     void vadd_to(double*, vfloat, double)
     vfloat vrepeat(const float*, vint)
-    vfloat vpick(const float*, vint)
+    vfloat vpick(const float*, vint, int)
     vfloat vzip(vfloat, vfloat, int)
 
 # A function that takes a `Width*` is compiled once for each width, with sizeof(Width) a constant.
 ctypedef struct One:
     char size[1]
+
+ctypedef struct Two:
+    char size[2]
 
 ctypedef struct Three:
     char size[3]
