@@ -121,7 +121,7 @@ cdef void pixel_values(
         out += PER_COLOUR * pitch
 
 
-cdef void sum_products(
+cdef apart sum_products(
     const float* table, Py_ssize_t pitch, Py_ssize_t vectors, int count, double* sums
 ) noexcept nogil:
     """Add the sums of the direction rows, then the lower triangle of the other rows' products."""

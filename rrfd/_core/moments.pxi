@@ -25,6 +25,11 @@ ctypedef fused Part:
     Two
     Three
 
+# How many lines share a vector: one, which needs no masking of a run's end, or more.
+ctypedef fused Fill:
+    One
+    Two
+
 ctypedef struct Channels:
     const void* values[3]
     const void* prefix[3]
@@ -42,11 +47,11 @@ cdef inline bint takes(Part* part, int channel) noexcept nogil:
     return sizeof(Part) & (2 if channel else 1)
 
 
-cdef const Run* sum_pairs(
-    Lanes* kind, Width* width, Part* part, const Channels* channels, const Run* run, const Run* stop,
+cdef apart sum_pairs(
+    Lanes* kind, Width* width, Part* part, Fill* fill, const Channels* channels, const Run* run, const Run* stop,
     double weight, double* sums,
 ) noexcept nogil:
-    """Add the sums that visit every pair, for some runs. Return the first run not taken."""
+    """Add the sums that visit every pair, for some runs."""
     cdef Lanes own[3]
     cdef Lanes d[3]
     cdef Lanes s[3]
@@ -54,20 +59,27 @@ cdef const Run* sum_pairs(
     cdef Lanes other, gap
     cdef vint copy_of_lane = iload(channels.copy_of_lane)
     cdef Py_ssize_t at, left, copies = channels.copies, lanes = lane_count(kind)
-    cdef Py_ssize_t budget = FLUSH_AFTER * lanes
+    cdef bint full = Fill is One
+    if full:
+        copies = lanes
     cdef int c, e, n = sizeof(Width)
     for c in range(SUM_CROSS):
         total[c] = zero_of(kind)
-    while run < stop and budget > 0:
+    while run < stop:
         for c in range(n):
-            own[c] = repeat_at(kind, channels.values[c], run.first * copies, copy_of_lane)
+            if full:
+                own[c] = load_at(kind, channels.values[c], run.first * copies)
+            else:
+                own[c] = repeat_at(kind, channels.values[c], run.first * copies, copy_of_lane)
         at, left = run_second(run) * copies, run_length(run) * copies
-        budget -= left
+        for c in range(n if takes(part, 1) else 0):
+            prefetch(<const char*>channels.prefix[c] + at * (sizeof(Lanes) // lanes))
+            prefetch(<const char*>channels.prefix[c] + (at + left) * (sizeof(Lanes) // lanes))
         run += 1
         while True:
             for c in range(n):
                 other = load_at(kind, channels.values[c], at)
-                d[c] = and_at(kind, own[c] - other, channels.fading_abs, lanes - min(left, lanes))
+                d[c] = and_at(kind, own[c] - other, channels.fading_abs, 0 if full else lanes - min(left, lanes))
                 s[c] = own[c] + other
             for c in range(n):
                 if takes(part, c):
@@ -92,10 +104,9 @@ cdef const Run* sum_pairs(
             add_to(kind, sums + (SUM_D + c) * LANES, total[SUM_D + c], weight)
             for e in range(n):
                 add_to(kind, sums + (SUM_DS + 3 * c + e) * LANES, total[SUM_DS + 3 * c + e], weight)
-    return run
 
 
-cdef inline void sum_runs(
+cdef apart sum_runs(
     Lanes* kind, Width* width, const Channels* channels, const Run* run, const Run* stop, double weight, double* sums
 ) noexcept nogil:
     """Add ri rj' + ri' rj. Only the first `copies` lanes count."""
@@ -122,7 +133,7 @@ cdef inline void sum_runs(
 
 
 cdef void sum_bundles(
-    Lanes* kind, Width* width, const Channels* channels, Page page, double* all_sums
+    Lanes* kind, Width* width, Fill* fill, const Channels* channels, Page page, double* all_sums
 ) noexcept nogil:
     cdef const Run* runs = page.runs
     cdef const Bundle* bundles = page.bundles
@@ -131,19 +142,30 @@ cdef void sum_bundles(
     cdef const Run* done
     cdef double* sums
     cdef double weight
-    cdef Py_ssize_t b
+    cdef Py_ssize_t b, budget
     for b in range(page.bundle_count):
         run, stop = runs + bundles[b].start, runs + bundles[b].stop
         sums = all_sums + bundles[b].key * SUM_COUNT * LANES
         weight = bundles[b].weight / <double>WHOLE
         while run < stop:
+            done, budget = run, FLUSH_AFTER * lane_count(kind) // channels.copies
+            while done < stop and budget > 0:
+                budget -= run_length(done)
+                done += 1
             if LANES == 16 or sizeof(Width) == 1:
-                done = sum_pairs(kind, width, <Three*>NULL, channels, run, stop, weight, sums)
+                sum_pairs(kind, width, <Three*>NULL, fill, channels, run, done, weight, sums)
             else:  # sixteen registers cannot hold all the sums at once
-                done = sum_pairs(kind, width, <One*>NULL, channels, run, stop, weight, sums)
-                sum_pairs(kind, width, <Two*>NULL, channels, run, stop, weight, sums)
+                sum_pairs(kind, width, <One*>NULL, fill, channels, run, done, weight, sums)
+                sum_pairs(kind, width, <Two*>NULL, fill, channels, run, done, weight, sums)
             sum_runs(kind, width, channels, run, done, weight, sums)
             run = done
+
+
+cdef void sum_lanes(Lanes* kind, Width* width, const Channels* channels, Page page, double* sums) noexcept nogil:
+    if channels.copies == lane_count(kind):
+        sum_bundles(kind, width, <One*>NULL, channels, page, sums)
+    else:
+        sum_bundles(kind, width, <Two*>NULL, channels, page, sums)
 
 
 cdef inline double lane_total(const double* lanes, Py_ssize_t first, Py_ssize_t count,
@@ -261,13 +283,13 @@ cdef class RadonPixels:
                     channels.prefix[c] = self.prefix + trios[t, c] * self.pitch
                 memset(sums, 0, size)
                 if self.item_bytes == 8 and self.channels == 1:
-                    sum_bundles(<vdouble*>NULL, <One*>NULL, &channels, page, sums)
+                    sum_lanes(<vdouble*>NULL, <One*>NULL, &channels, page, sums)
                 elif self.item_bytes == 8:
-                    sum_bundles(<vdouble*>NULL, <Three*>NULL, &channels, page, sums)
+                    sum_lanes(<vdouble*>NULL, <Three*>NULL, &channels, page, sums)
                 elif self.channels == 1:
-                    sum_bundles(<vfloat*>NULL, <One*>NULL, &channels, page, sums)
+                    sum_lanes(<vfloat*>NULL, <One*>NULL, &channels, page, sums)
                 else:
-                    sum_bundles(<vfloat*>NULL, <Three*>NULL, &channels, page, sums)
+                    sum_lanes(<vfloat*>NULL, <Three*>NULL, &channels, page, sums)
                 for key in range(page.key_count):
                     for c in range(self.count):
                         self.gather(sums + key * SUM_COUNT * LANES, c, &trios[t, 0], &out[c, key, 0, 0])

@@ -230,6 +230,12 @@ cdef void split_channels(
                 out[c * plane + x] = <float>(values[x * channels + c] * scale - shift[c])
 
 
+cdef inline void prefetch_row(const Image* image, Py_ssize_t y, Py_ssize_t left, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t line, size = image.channels * image.item_bytes
+    for line in range(steps(count * size, 64)):
+        prefetch(image.data + y * image.row_bytes + left * size + 64 * line)
+
+
 cdef void read_row(
     const Image* image, Py_ssize_t y, Py_ssize_t left, Py_ssize_t count,
     float* out, Py_ssize_t plane,

@@ -8,8 +8,8 @@ from libc.stdint cimport int64_t
 
 cdef enum:
     TILE = 256
-    BAND = 16  # rows summed in float32 before they move into float64
-    MARGIN = 64  # zeros beside a row; a vector of lines reaches no farther past its ends
+    BAND = 32  # rows summed in float32 before they move into float64
+    MARGIN = 80  # zeros beside a row; a vector of lines reaches no farther past its ends
     # Positions are fixed-point, rounded to WEIGHT_BITS, so that a line through a pixel's centre
     # gives that pixel's neighbours a weight of exactly zero.
     POSITION_BITS = 26
@@ -53,7 +53,7 @@ cdef void aim(
         sweep.lane_weights[lane] = lane < sweep.stride
 
 
-cdef void sweep_band(
+cdef apart sweep_band(
     Width* width, const Sweep* sweep, const Band* band, double unit, double* sums, Py_ssize_t pitch
 ) noexcept nogil:
     cdef int c, lane
@@ -182,6 +182,7 @@ cdef void project_tile(
         start = start_step * BAND
         band = Band(tile + start * pitch, pitch, plane, min(BAND, height - start), width, top + start, left)
         for i in range(start, start + band.rows):
+            prefetch_row(image, min(top + i + BAND, image.height - 1), left, width)
             read_row(image, top + i, left, width, tile + i * pitch, plane)
             for c in range(channels):
                 clear_margins(tile + c * plane + i * pitch, width)

@@ -24,6 +24,8 @@
 #  define OP static inline __attribute__((always_inline))
 #  define CONVERT(v, type) __builtin_convertvector(v, type)
 #  define LESS(a, b) ((a) < (b))
+#  define prefetch __builtin_prefetch
+#  define apart __attribute__((noinline)) void
 #else
 #  define LANES 1
 #  define DLANES 1
@@ -33,6 +35,8 @@
 #  define OP static inline
 #  define CONVERT(v, type) ((type)(v))
 #  define LESS(a, b) (-((a) < (b)))
+#  define prefetch (void)
+#  define apart void
 #endif
 
 typedef float vfloat VECTOR;

@@ -16,6 +16,7 @@ cdef extern from "vector.h" nogil:
     ctypedef double vdouble
     ctypedef int vint
     ctypedef float* unaliased
+    ctypedef void apart  # the result of a loop that is never inlined, so that it has all the registers
 
     vfloat vload(const float*)
     void vstore(float*, vfloat)
@@ -43,6 +44,7 @@ cdef extern from "vector.h" nogil:
     bint dany_less(vdouble, vdouble)
     void dstore_int(int32_t*, vdouble)
 
+    void prefetch(const void*)
     vint iload(const int32_t*)
     vint isplat(int32_t)
     vfloat vfrom_int(vint)
