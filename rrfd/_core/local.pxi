@@ -183,7 +183,8 @@ cdef class LocalSums:
         Py_ssize_t left, Py_ssize_t right, double* sums,
     ) noexcept nogil:
         cdef Cell* cells = <Cell*>self.cell_memory.data
-        cdef Py_ssize_t i, row, y, start, width, held, count = 0, place = 0
+        cdef Py_ssize_t i, row, y, start, width, held, pitch, count = 0, place = 0
+        cdef float* values
         cdef Py_ssize_t columns = xs.shape[0] - 1, size = DIRECTIONS + triangle(self.count, 0)
         for i in range(columns):
             start = max(xs[i], left)
@@ -202,8 +203,13 @@ cdef class LocalSums:
             held = 0
             for y in range(ys[row], ys[row + 1]):
                 make_rows(&pyramid, LEVELS - 1, y - top + (1 << (LEVELS - 2)) + 1)
-                pixel_values(&pyramid, y - top, left - edge, right - left, <float*>self.row_memory.data, self.row_pitch)
-                self.hold_row(cells, count, held, image.mask != NULL)
+                if count == 1 and image.mask == NULL:  # the row can go straight into the table
+                    values, pitch = <float*>self.table_memory.data + held * (right - left), self.table_pitch
+                else:
+                    values, pitch = <float*>self.row_memory.data, self.row_pitch
+                pixel_values(&pyramid, y - top, left - edge, right - left, values, pitch)
+                if values == self.row_memory.data:
+                    self.hold_row(cells, count, held, image.mask != NULL)
                 held += 1
                 if held == self.held_rows or y + 1 == ys[row + 1]:
                     for i in range(count):

@@ -70,9 +70,9 @@ cdef apart sum_pairs(
             if full:
                 own[c] = load_at(kind, channels.values[c], run.first * copies)
             else:
-                own[c] = repeat_at(kind, channels.values[c], run.first * copies, copy_of_lane)
+                own[c] = repeat_at(kind, channels.values[c], run.first * copies, copies, copy_of_lane)
         at, left = run_second(run) * copies, run_length(run) * copies
-        for c in range(n if takes(part, 1) else 0):
+        for c in range(n if full and takes(part, 1) else 0):  # for sum_runs
             prefetch(<const char*>channels.prefix[c] + at * (sizeof(Lanes) // lanes))
             prefetch(<const char*>channels.prefix[c] + (at + left) * (sizeof(Lanes) // lanes))
         run += 1
@@ -120,8 +120,9 @@ cdef apart sum_runs(
     while run < stop:
         start, end = run_second(run) * copies, (run_second(run) + run_length(run)) * copies
         for c in range(n):
-            own[c] = load_at(kind, channels.values[c], run.first * copies)
-            others[c] = load_at(kind, channels.prefix[c], end) - load_at(kind, channels.prefix[c], start)
+            own[c] = first_at(kind, channels.values[c], run.first * copies, copies)
+            others[c] = first_at(kind, channels.prefix[c], end, copies)
+            others[c] -= first_at(kind, channels.prefix[c], start, copies)
         for c in range(n):
             for e in range(n):
                 total[3 * c + e] += own[c] * others[e]

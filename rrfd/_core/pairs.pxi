@@ -92,7 +92,7 @@ cdef class Page:
             most = max(most, rows * widest)
         most = min(pairs, most + SORT_AT_LEAST + 16 * self.key_count)
         cdef Scratch loose = Scratch(most * sizeof(Run)), classes = Scratch(most * 4)
-        cdef Scratch row = Scratch(8 * (self.line_count + 16))
+        cdef Scratch row = Scratch(8 * (self.line_count + 32))
         cdef Scratch places = Scratch(4 * (LENGTH_CLASSES * self.key_count + 1))
         self.loose, self.classes = <Run*>loose.data, <int32_t*>classes.data
         cdef int failed = 0
@@ -120,7 +120,8 @@ cdef class Page:
         self, const Block* block, const double[:, ::1] segments,
         const double[::1] cos, const double[::1] sin, int levels, int32_t* keys,
     ) noexcept nogil:
-        cdef int32_t* edges = keys + self.line_count + 16
+        cdef int32_t* edges = keys + self.line_count + 32
+        cdef int32_t last
         cdef Py_ssize_t a = block.first_angle, b = block.second_angle
         cdef Py_ssize_t i, j, first, start, count, found, at, length, listed = self.loose_count
         cdef Run* loose = self.loose
@@ -139,9 +140,11 @@ cdef class Page:
                     &segments[0, 0], &segments[1, 0], &segments[2, 0], first, start, count,
                     cos[b] * cos[a] + sin[b] * sin[a], sin[b] * cos[a] - cos[b] * sin[a], levels, keys,
                 )
-                for j in range(1, count):
-                    edges[found] = j
-                    found += keys[j] != keys[j - 1]
+                last = keys[count - 1]
+                for j in range(LANES):
+                    keys[count + j] = last
+                for j in range(steps(count - 1, LANES)):
+                    found += list_changes(keys, 1 + j * LANES, edges + found)
             edges[found] = count
             for j in range(found):
                 at = edges[j]

@@ -135,21 +135,44 @@ OP vfloat vpick(const float *p, vint index, int next) {
 OP vfloat vpick(const float *p, vint index, int next) { EACH(vfloat, LANES, p[AT(index, i) + next]); }
 #endif
 
-/* p[index[lane]], for indices below LANES. */
-OP vfloat vrepeat(const float *p, vint index) {
+/* A vector whose first `count` lanes come from p. A narrow load straddles no cache line. */
+OP vfloat vload_first(const float *p, int count) {
 #if LANES == 16
-    return _mm512_permutexvar_ps((__m512i)index, vload(p));
+    if (count <= 4) return _mm512_zextps128_ps512(_mm_loadu_ps(p));
+    if (count <= 8) return _mm512_zextps256_ps512(_mm256_loadu_ps(p));
+#endif
+    return vload(p);
+}
+
+/* p[index[lane]], for indices below `count`. */
+OP vfloat vrepeat(const float *p, int count, vint index) {
+#if LANES == 16
+    return _mm512_permutexvar_ps((__m512i)index, vload_first(p, count));
 #else
     return vpick(p, index, 0);
 #endif
 }
 
 /* The same for doubles, whose index counts their halves. */
-OP vdouble drepeat(const double *p, vint index) {
+OP vdouble drepeat(const double *p, int count, vint index) {
 #if LANES > 1
-    return (vdouble)vrepeat((const float *)p, index);
+    return (vdouble)vrepeat((const float *)p, 2 * count, index);
 #else
     return *p;
+#endif
+}
+
+/* Lists each i among the LANES from `start` where p[i] differs from p[i - 1]; returns how many. */
+OP int list_changes(const int32_t *p, int32_t start, int32_t *out) {
+#if LANES == 16
+    __mmask16 changed = _mm512_cmpneq_epi32_mask((__m512i)iload(p + start), (__m512i)iload(p + start - 1));
+    vint places = (vint){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} + start;
+    _mm512_storeu_si512(out, _mm512_maskz_compress_epi32(changed, (__m512i)places));
+    return __builtin_popcount(changed);
+#else
+    int found = 0;
+    for (int i = start; i < start + LANES; i++) { out[found] = i; found += p[i] != p[i - 1]; }
+    return found;
 #endif
 }
 

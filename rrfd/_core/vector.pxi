@@ -51,9 +51,11 @@ cdef extern from "vector.h" nogil:
     vfloat vand(vfloat, const void*)
     vdouble dand(vdouble, const void*)
     void dadd_to(double*, vdouble, double)
-    vdouble drepeat(const double*, vint)
+    vdouble drepeat(const double*, int, vint)
     void vadd_to(double*, vfloat, double)
-    vfloat vrepeat(const float*, vint)
+    vfloat vrepeat(const float*, int, vint)
+    vfloat vload_first(const float*, int)
+    int list_changes(const int32_t*, int32_t, int32_t*)
     vfloat vpick(const float*, vint, int)
     vfloat vzip(vfloat, vfloat, int)
 
@@ -98,13 +100,20 @@ cdef inline Lanes load_at(Lanes* kind, const void* values, Py_ssize_t at) noexce
         return dload(<const double*>values + at)
 
 
+cdef inline Lanes first_at(Lanes* kind, const void* values, Py_ssize_t at, int count) noexcept nogil:
+    if Lanes is vfloat:
+        return vload_first(<const float*>values + at, count)
+    else:
+        return load_at(kind, values, at)
+
+
 cdef inline Lanes repeat_at(
-    Lanes* kind, const void* values, Py_ssize_t at, vint index
+    Lanes* kind, const void* values, Py_ssize_t at, int count, vint index
 ) noexcept nogil:
     if Lanes is vfloat:
-        return vrepeat(<const float*>values + at, index)
+        return vrepeat(<const float*>values + at, count, index)
     else:
-        return drepeat(<const double*>values + at, index)
+        return drepeat(<const double*>values + at, count, index)
 
 
 cdef inline Lanes and_at(Lanes* kind, Lanes a, const void* masks, Py_ssize_t at) noexcept nogil:
