@@ -51,15 +51,17 @@ _LAZY_NAMES = {
 _LAZY_MODULES = ("distributed", "paper", "plot")
 
 if TYPE_CHECKING:
+    from . import distributed as distributed
+    from . import paper as paper
+    from . import plot as plot
+    from .classifier import RRFDClassifier
     from .config import show_config
     from .lfda import KernelLFDA
     from .paper import paper_classifier
-    from .classifier import RRFDClassifier
     from .search import TextureIndex
     from .segmentation import segment
     from .storage import load, save
     from .transformer import RRFDTransformer
-    from . import distributed as distributed, paper as paper, plot as plot
 else:
 
     def __getattr__(name: str) -> object:

@@ -3,6 +3,14 @@
 from typing import Any
 
 
+def set_everywhere(estimator: Any, **values: Any) -> Any:
+    """Set parameters of these names, in the estimator and in any of its steps that have them."""
+    names = {name: name.rpartition("__")[2] for name in estimator.get_params()}
+    return estimator.set_params(
+        **{name: values[last] for name, last in names.items() if last in values}
+    )
+
+
 class TakesImages:
     """Tells scikit-learn that ``X`` is a collection of images, not a table."""
 

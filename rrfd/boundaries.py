@@ -9,6 +9,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter, maximum_filter, minimum_filter
 from scipy.special import softmax
 
+from .discriminant import Codes
 from .projection import Floats
 
 # In cells, or in log odds.
@@ -25,7 +26,7 @@ def refine(probabilities: Floats, cells: Floats, inside: Floats, window: int) ->
     inside the mask, and ``window`` is in cells.
     """
     labels, refined = probabilities.argmax(axis=0), probabilities
-    for width in (window // 2 | 1, 3):
+    for width in (window // 2 | 1, 3, 3):
         interior = (minimum_filter(labels, width) == maximum_filter(labels, width)) * inside
         present = np.flatnonzero(np.bincount(labels.ravel(), interior.ravel()))
         if not present.size:
@@ -56,7 +57,7 @@ def _blur(planes: Floats, sigma: float) -> Floats:
     return np.asarray(gaussian_filter(planes, sigma, mode="nearest", truncate=3, axes=(1, 2)))
 
 
-def _evidence(cells: Floats, labels: Floats, present: Floats, seeds: Floats) -> Floats:
+def _evidence(cells: Floats, labels: Codes, present: Codes, seeds: Floats) -> Floats:
     """Each cell's log odds against each present class, by a discriminant fitted to the seeds."""
     weights = seeds.mean(axis=0)
     cells = cells - weights @ cells

@@ -13,18 +13,17 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from .base import TakesImages
+from .canvas import Canvas
 from .describing import as_descriptors, given_descriptors, map_descriptors, stack
-from .descriptors import Descriptors, deepest
+from .descriptors import Descriptors
 from .distances import Metric, Terms
 from .embedding import Embedding, Vectors
 from .images import sources
-from .local import DIRECTIONS
-from .maps import OUTPUTS, texture_map
+from .maps import Scorer, texture_map
 from .model import ANCHORS, LANDMARKS, Model, Samples, fit_model, spread_over_classes
 from .projection import Floats
-from .settings import Settings, check_choice
+from .settings import Settings
 from .threads import single_threaded_blas, spans
-from .windows import Canvas
 
 
 class Anchors:
@@ -52,9 +51,8 @@ def local_samples(
     descriptors: Descriptors, embedding: Embedding
 ) -> tuple[Vectors, Vectors, Floats]:
     """The first three parts of ``Samples``."""
-    columns = descriptors.with_channels(embedding.channels).columns
-    fingerprints = np.hstack([columns["local"][:, :DIRECTIONS], columns["centres"]])
-    return *embedding.local(descriptors), fingerprints
+    descriptors = descriptors.with_channels(embedding.channels)
+    return *embedding.local(descriptors), descriptors.fingerprints()
 
 
 def embedding_for(descriptors: Descriptors, illumination: str, oriented: bool) -> Embedding:
@@ -68,7 +66,7 @@ def embedding_for(descriptors: Descriptors, illumination: str, oriented: bool) -
         and not descriptors.columns["centres"][:, 1:].any()
     )
     channels = 1 if colourless else descriptors.channels
-    return Embedding(channels, illumination, bool(oriented), deepest(descriptors))
+    return Embedding(channels, illumination, bool(oriented), descriptors.depth)
 
 
 class RRFDClassifier(TakesImages, ClassifierMixin, BaseEstimator):
@@ -231,7 +229,7 @@ class RRFDClassifier(TakesImages, ClassifierMixin, BaseEstimator):
         return labels[codes.astype(np.intp)], probabilities
 
     def novelty_score(self, X: Any) -> Floats:
-        """How unlike every class each image is. Familiar images score about 1, strange ones more."""
+        """How unlike every class each image is. Familiar ones score about 1, strange ones more."""
         check_is_fitted(self)
         model = self.model_
         usual = float(np.median(model.usual_novelty)) if model.usual_novelty.size else 1
@@ -270,13 +268,13 @@ class RRFDClassifier(TakesImages, ClassifierMixin, BaseEstimator):
         ndarray of shape (height, width), or float32 (height, width, classes) of probabilities
         """
         check_is_fitted(self)
-        check_choice("output", output, OUTPUTS)
-        canvas = Canvas(image, mask, nodata, self.settings_.downscale)
+        canvas = Canvas.open(image, mask, nodata, self.settings_.downscale)
+        scorer = self.window_scorer(canvas.depth)
+        return texture_map(canvas, scorer, self.classes_, window, stride, output, self.n_jobs)
 
-        def scores(sums: Floats, centres: Floats) -> Floats:
-            return self.model_.scores(self.embedding_.windows(sums, centres, canvas.depth), None)
-
-        return texture_map(canvas, scores, self.classes_, window, stride, output, self.n_jobs)
+    def window_scorer(self, depth: int) -> Scorer:
+        """What :mod:`rrfd.maps` scores windows with, for an image of this bit depth."""
+        return lambda sums, at: self.model_.scores(self.embedding_.windows(sums, at, depth), None)
 
     def _scores(self, X: Any) -> Floats:
         check_is_fitted(self)

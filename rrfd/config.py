@@ -3,6 +3,7 @@
 import platform
 from importlib.metadata import version
 
+from . import __version__
 from ._core import AVAILABLE, INSTRUCTION_SET, kernels
 from .threads import thread_count
 
@@ -12,7 +13,7 @@ def show_config() -> None:
     from threadpoolctl import threadpool_info
 
     lanes = kernels.FLOAT_LANES
-    print(f"rrfd: {version('rrfd')}")
+    print(f"rrfd: {__version__}")
     print(f"instruction set: {INSTRUCTION_SET}, {lanes} lanes (of {', '.join(AVAILABLE)})")
     print(f"threads: {thread_count()}")
     for blas in threadpool_info():

@@ -134,7 +134,13 @@ def map_descriptors(
     def task(chunk: Any) -> tuple[int, Result]:
         return len(chunk), work(describe_chunk(chunk, settings, n_jobs) if given is None else chunk)
 
-    results = run(task, chunks, n_jobs)
+    return with_progress(run(task, chunks, n_jobs), progress, count)
+
+
+def with_progress(
+    results: Iterable[tuple[int, Result]], progress: bool, count: int
+) -> Iterator[Result]:
+    """Pass on results that come with the number of images behind each."""
     if not progress:
         yield from (result for _, result in results)
         return

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .local import sum_count
+from .errors import ImageError
+from .local import DIRECTIONS, sum_count
 from .packing import sub_triangle, triangle_index, triangle_size
 from .settings import Settings
 
@@ -65,6 +66,11 @@ class Descriptors:
         return (len(self),)
 
     @property
+    def depth(self) -> int:
+        """The greatest bit depth among the images that came from files, or 0."""
+        return int(np.max(self.columns["depths"], initial=0))
+
+    @property
     def nbytes(self) -> int:
         return sum(int(column.nbytes) for column in self.columns.values())
 
@@ -72,16 +78,7 @@ class Descriptors:
         return len(self.columns["counts"])
 
     def __getitem__(self, index: Any) -> "Descriptors":
-        if isinstance(index, tuple):  # scikit-learn asks for X[rows, ...]
-            if len(index) != 1 and not (len(index) == 2 and index[1] is Ellipsis):
-                raise IndexError("Descriptors have one axis, which counts images.")
-            index = index[0]
-        if not isinstance(index, slice):
-            index = np.atleast_1d(index)
-            if index.ndim > 1:
-                raise IndexError("Descriptors have one axis, so their index must be flat.")
-            if not index.size:
-                index = slice(0)
+        index = as_rows(index)
         columns = {name: column[index] for name, column in self.columns.items()}
         return Descriptors(self.settings, self.channels, columns)
 
@@ -111,8 +108,8 @@ class Descriptors:
         else:
             blocks = 6 + triangle_index(6).reshape(2, 3, 2, 3)
             groups = [
-                range(3),
-                range(3, 6),
+                np.arange(3),
+                np.arange(3, 6),
                 *(blocks[a, :, b].ravel() for a, b in ((0, 0), (1, 0), (1, 1))),
             ]
             columns["gaussians"] = np.stack(
@@ -122,6 +119,10 @@ class Descriptors:
             columns["local"] = resized(columns["local"], sum_count(channels))
             columns["centres"] = resized(columns["centres"], channels)
         return Descriptors(self.settings, channels, columns, self.grid_shape)
+
+    def fingerprints(self) -> NDArray[np.float64]:
+        """A row for each image that is equal only for copies of it. It needs the local key."""
+        return np.hstack([self.columns["local"][:, : DIRECTIONS + 3], self.columns["centres"]])
 
     def radon_only(self) -> "Descriptors":
         """These descriptors without the local key."""
@@ -157,9 +158,22 @@ def resized(values: NDArray[np.float64], length: int) -> NDArray[np.float64]:
     return out
 
 
-def deepest(*descriptors: Descriptors) -> int:
-    """The greatest bit depth among images that came from files, or 0."""
-    return max(int(np.max(part.columns["depths"], initial=0)) for part in descriptors)
+def row_bytes(settings: Settings, channels: int) -> int:
+    return sum(column.nbytes for column in empty_columns(settings, channels, (1,)).values())
+
+
+def as_rows(index: Any) -> slice | NDArray[Any]:
+    """An index of the one axis that descriptors have."""
+    if isinstance(index, tuple):  # scikit-learn asks for X[rows, ...]
+        if len(index) != 1 and not (len(index) == 2 and index[1] is Ellipsis):
+            raise IndexError("Descriptors have one axis, which counts images.")
+        index = index[0]
+    if isinstance(index, slice):
+        return index
+    rows = np.atleast_1d(index)
+    if rows.ndim > 1:
+        raise IndexError("Descriptors have one axis, so their index must be flat.")
+    return rows if rows.size else slice(0)
 
 
 def depth_gains(depths: Any, target: int) -> NDArray[np.float64]:
@@ -173,7 +187,7 @@ def common_channels(counts: Iterable[int]) -> int:
     distinct = sorted(set(counts))
     for pair in pairwise(distinct):
         if pair != (1, 3):
-            raise ValueError(
+            raise ImageError(
                 f"Images with {pair[0]} and with {pair[1]} channels cannot be compared; only grey "
                 "and RGB mix. Give all images the same channels."
             )

@@ -6,7 +6,7 @@ import numpy as np
 
 from ._core import kernels
 from .describing import describe
-from .descriptors import Descriptors, common_channels, deepest, depth_gains
+from .descriptors import Descriptors, common_channels, depth_gains
 from .images import source
 from .limits import check_result_size
 from .projection import Floats
@@ -50,8 +50,8 @@ class Metric:
 
         def work(some: slice) -> None:
             part = descriptors[some].with_channels(self.channels)
-            gaussians = np.require(part.columns["gaussians"], requirements="CA")
-            counts = np.require(part.counts, requirements="CA")
+            gaussians = np.require(part.columns["gaussians"], requirements=["C", "A"])
+            counts = np.require(part.counts, requirements=["C", "A"])
             kernels.prepare(gaussians, counts, size, self.mode, *terms.take(some))
             terms.summaries[some, 0] *= depth_gains(part.columns["depths"], depth)
 
@@ -133,14 +133,21 @@ def pairwise_distances(
     if not isinstance(d, Descriptors) or not isinstance(others, Descriptors):
         raise TypeError("pairwise_distances takes descriptors; call rrfd.describe(images) first.")
     d.settings.check_matches(others.settings, ignore=["local"])
-    channels = common_channels([part.channels for part in (d, others) if len(part)] or [1])
-    metric = Metric(channels, d.settings.keys, illumination)
     check_result_size(
         8 * len(d) * len(others),
         f"A matrix of {len(d)} × {len(others)} distances",
         "compute it in slices, or use rrfd.distributed.pairwise_distances",
     )
-    depth = deepest(d, others)
+    return distance_matrix(d, e, illumination, max(d.depth, others.depth), n_jobs)
+
+
+def distance_matrix(
+    d: Descriptors, e: Descriptors | None, illumination: str, depth: int, n_jobs: int | None
+) -> Floats:
+    """Work through both sides in blocks, so that only two blocks are prepared at a time."""
+    others = d if e is None else e
+    channels = common_channels([part.channels for part in (d, others) if len(part)] or [1])
+    metric = Metric(channels, d.settings.keys, illumination)
     out = np.empty((len(d), len(others)))
     for rows in spans(len(d), metric.block):
         x = metric.prepare(d[rows], depth, n_jobs)

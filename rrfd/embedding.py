@@ -58,7 +58,7 @@ class Embedding:
         return self._from_sums(sums, np.broadcast_to(centres, (len(sums), len(centres))), depth)[0]
 
     def _from_sums(self, sums: Floats, centres: Floats, depths: Any) -> tuple[Vectors, Vectors]:
-        sums = np.require(sums, np.float64, "CA")
+        sums = np.require(sums, np.float64, ["C", "A"])
         exposure = self._exposure(sums, centres)
         planes = slice(GREY_VALUES, GREY_VALUES + self.channels - 1)
         factors = np.empty((len(sums), len(value_names(self.channels))))
@@ -80,7 +80,9 @@ class Embedding:
             shares = directions[..., 1:] / (directions[..., :1] + floor[:, None, None])
             extras.append(shares.reshape(-1, 2 * LEVELS))
         if self.illumination == "none":
-            extras.append(np.log(exposure.brightness * depth_gains(depths, self.depth))[:, None])
+            brightness = exposure.brightness * depth_gains(depths, self.depth)
+            # Black has no logarithm, and one far from all others would swamp a model.
+            extras.append(np.log(np.where(brightness > 1e-90, brightness, 1))[:, None])
         if extras:
             vectors = np.hstack([vectors, *extras], dtype=np.float32)
             zoom = np.pad(zoom, ((0, 0), (0, vectors.shape[1] - zoom.shape[1])))
@@ -117,11 +119,14 @@ class Embedding:
         moments[..., 0, 0] = 1
         moments[..., 1:, 1:] = covariances
         sums = np.ascontiguousarray(moments[..., *np.tril_indices(len(mix) + 1)])
-        shifts = np.pad(means.reshape(2 * count, len(mix)), ((0, 0), (1, 0)))
+        shifts = np.zeros((2 * count, len(mix) + 1))
+        shifts[:, 1:] = means.reshape(2 * count, len(mix))
         factors = np.repeat(4 / exposure.contrast, 2)[:, None] * np.ones(len(mix) + 1)
         picks = np.arange(len(mix) + 1, dtype=np.int64)[None]
-        logs = kernels.log_vectors(sums.reshape(2 * count, -1), picks, factors, shifts, _RIDGE)
-        return logs.reshape(count, -1)
+        flat = sums.reshape(2 * count, sums.shape[2])
+        return kernels.log_vectors(flat, picks, factors, shifts, _RIDGE).reshape(
+            count, 2 * flat.shape[1]
+        )
 
     def local_names(self) -> list[str]:
         values = value_names(self.channels)

@@ -1,7 +1,7 @@
 """Measuring accuracy on a labelled collection, with each image described once."""
 
-import hashlib
 from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from .classifier import embedding_for, local_samples
+from .base import set_everywhere
+from .classifier import RRFDClassifier, embedding_for, local_samples
 from .describing import as_descriptors, map_descriptors
 from .discriminant import Codes
+from .distances import ILLUMINATIONS as PAPER_ILLUMINATIONS
 from .distances import pairwise_distances
-from .images import Picture, Source, sources
+from .embedding import ILLUMINATIONS
 from .model import ANCHORS, Samples, fit_model, spread_over_classes
 from .paper import paper_classifier
 from .projection import Floats
@@ -21,28 +23,43 @@ from .search import TextureIndex
 from .settings import Settings, check_choice, check_count
 from .threads import run, single_threaded_blas
 
-METHODS = ("auto", "paper")
+
+@dataclass(frozen=True)
+class Method:
+    """:class:`rrfd.RRFDClassifier` or, with ``paper``, :func:`rrfd.paper_classifier`.
+
+    ``sigma`` is the paper's kernel width. The local key must be in ``settings`` either way, as it
+    is what recognises duplicates.
+    """
+
+    paper: bool = False
+    settings: Settings = Settings(local=True)  # noqa: RUF009
+    illumination: str = "gain"
+    oriented: bool = False
+    sigma: float | str = 55.0
+
+    def __post_init__(self) -> None:
+        check_choice(
+            "illumination", self.illumination, PAPER_ILLUMINATIONS if self.paper else ILLUMINATIONS
+        )
+
+    def estimator(self, n_jobs: int | None = None) -> Any:
+        """The classifier, not yet fitted."""
+        estimator = paper_classifier(self.sigma) if self.paper else RRFDClassifier()
+        options = asdict(self.settings) | {
+            "illumination": self.illumination,
+            "oriented": self.oriented,
+        }
+        return set_everywhere(estimator, **options, n_jobs=n_jobs)
+
+
+DEFAULT = Method()
+PAPER = Method(True, Settings(projection="sum", local=True), "paper")
 
 
 class Split(NamedTuple):
     train: Codes
     test: Codes
-
-
-class _Hashed(Source):
-    """Notes a digest of its pixels as it is opened, so that no file is decoded twice."""
-
-    def __init__(self, inner: Source) -> None:
-        self.inner, self.name, self.size_hint = inner, inner.name, inner.size_hint
-        self.digest = b""
-
-    def open(self) -> Picture:
-        picture = self.inner.open()
-        pixels = picture.pixels if picture.mask is None else picture.pixels[picture.mask]
-        digest = hashlib.sha256(repr(picture.pixels.shape).encode())
-        digest.update(pixels.data)
-        self.digest = digest.digest()
-        return picture
 
 
 class Evaluation:
@@ -52,17 +69,13 @@ class Evaluation:
 
     Parameters
     ----------
-    images, labels
-    groups : optional
+    images : collection, or Descriptors made with ``method.settings``
+    labels : array
+    groups : array, optional
         A specimen for each image.
-    method : {"auto", "paper"}
-        :class:`rrfd.RRFDClassifier` or :func:`rrfd.paper_classifier`.
-    illumination : str, optional
-        By default ``"gain"``, or ``"paper"`` for the paper's method.
-    projection, sigma : optional
-        For the paper's method; by default ``"sum"`` and 55.
-    angle_step, bin_size, downscale, oriented, n_jobs, progress
-        As in :class:`rrfd.RRFDClassifier`.
+    method : Method
+    n_jobs, progress
+        As in :func:`rrfd.describe`.
     """
 
     def __init__(
@@ -70,37 +83,19 @@ class Evaluation:
         images: Any,
         labels: Any,
         groups: Any = None,
-        *,
-        method: str = "auto",
-        illumination: str | None = None,
-        projection: str | None = None,
-        sigma: float | str | None = None,
-        angle_step: float = 30,
-        bin_size: float = 0.1,
-        downscale: int = 1,
-        oriented: bool = False,
+        method: Method = DEFAULT,
         n_jobs: int | None = None,
         progress: bool = False,
     ) -> None:
-        check_choice("method", method, METHODS)
-        self.paper = method == "paper"
-        if oriented if self.paper else (projection, sigma) != (None, None):
-            raise ValueError(
-                "projection and sigma belong to method 'paper', and oriented to 'auto'."
-            )
-        self.illumination = illumination or ("paper" if self.paper else "gain")
-        self.sigma, self.oriented, self.n_jobs = 55.0 if sigma is None else sigma, oriented, n_jobs
-        projection = projection or ("sum" if self.paper else "mean")
-        settings = Settings(angle_step, bin_size, projection, not self.paper, downscale)
-        hashed = [_Hashed(image) for image in sources(images)]
+        self.method, self.n_jobs = method, n_jobs
         self.classes, self.codes = np.unique(labels, return_inverse=True)
-        if len(self.codes) != len(hashed) or len(self.classes) < 2:
+        self.descriptors = as_descriptors(images, method.settings, n_jobs, progress)
+        if len(self.codes) != len(self.descriptors) or len(self.classes) < 2:
             raise ValueError(
                 "An evaluation needs a label for each image, and at least two classes."
             )
-        self.descriptors = as_descriptors(hashed, settings, n_jobs, progress)
-        digests = [image.digest for image in hashed]
-        self.groups = _join_groups(digests, digests if groups is None else groups)
+        copies = np.unique(self.descriptors.fingerprints(), axis=0, return_inverse=True)[1].ravel()
+        self.groups = _join_groups(copies, copies if groups is None else groups)
 
     def splits(self, train_per_class: int, count: int = 10, seed: int = 0) -> list[Split]:
         """See :func:`random_splits`."""
@@ -111,15 +106,17 @@ class Evaluation:
     def predictions(self, splits: list[Split]) -> list[Codes]:
         """The class numbers that each split's model gives its test images."""
         compared = [split.train for split in splits]
-        if not self.paper:
+        if not self.method.paper:
             compared = [rows[spread_over_classes(self.codes[rows], ANCHORS)] for rows in compared]
         needed = np.unique(np.concatenate(compared))
         if 2 * len(needed) > len(self.codes):  # the symmetric matrix is then less work
             needed, others = np.arange(len(self.codes)), None
         else:
             others = self.descriptors[needed]
-        predict = self._paper_predictor() if self.paper else self._default_predictor()
-        distances = pairwise_distances(self.descriptors, others, self.illumination, self.n_jobs)
+        predict = self._paper_predictor() if self.method.paper else self._default_predictor()
+        distances = pairwise_distances(
+            self.descriptors, others, self.method.illumination, self.n_jobs
+        )
 
         def work(i: int) -> Codes:
             return predict(splits[i], distances[:, np.searchsorted(needed, compared[i])])
@@ -134,7 +131,7 @@ class Evaluation:
 
     def _paper_predictor(self) -> Callable[[Split, Floats], Codes]:
         def predict(split: Split, distances: Floats) -> Codes:
-            pipeline = paper_classifier(self.sigma)
+            pipeline = paper_classifier(self.method.sigma)
             kernel = pipeline["kernel"].fit_width(distances[split.train]).from_distances(distances)
             fitted = pipeline[2:].fit(kernel[split.train], self.codes[split.train])
             return np.asarray(fitted.predict(kernel[split.test]))
@@ -143,7 +140,7 @@ class Evaluation:
 
     def _default_predictor(self) -> Callable[[Split, Floats], Codes]:
         described = self.descriptors
-        embedding = embedding_for(described, self.illumination, self.oriented)
+        embedding = embedding_for(described, self.method.illumination, self.method.oriented)
         parts = map_descriptors(
             lambda part: local_samples(part, embedding), described, described.settings, self.n_jobs
         )
@@ -163,14 +160,16 @@ class Evaluation:
 
         The paper's method uses the Radon keys' distance, the default :class:`rrfd.TextureIndex`'s.
         """
-        if self.paper:
-            distances = pairwise_distances(self.descriptors, None, self.illumination, self.n_jobs)
+        if self.method.paper:
+            distances = pairwise_distances(
+                self.descriptors, None, self.method.illumination, self.n_jobs
+            )
             distances[self.groups[:, None] == self.groups] = np.inf
             nearest = distances.argmin(axis=1)
         else:
             index = TextureIndex(
-                illumination=self.illumination,
-                oriented=self.oriented,
+                illumination=self.method.illumination,
+                oriented=self.method.oriented,
                 downscale=self.descriptors.settings.downscale,
                 n_jobs=self.n_jobs,
             ).fit(self.descriptors)

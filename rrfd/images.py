@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 import math
 import numbers
@@ -114,13 +115,32 @@ class Source:
         ImageError
             If the image or its mask cannot be used.
         """
-        pixels, mask, depth = self._load()
-        if self._nodata is not None:
-            mask = _both(mask, _has_data(pixels, self._nodata))
+        pixels, mask, depth = self.load()
         if mask is None or mask.all():
             return pixels, None, depth
         _bounding_box(mask, self.name)
         return pixels, mask, depth
+
+    def load(self) -> tuple[NDArray[Any], Mask | None, int]:
+        """`open_whole` for a part of an image, of which the mask may leave any share."""
+        pixels, mask, depth = self._load()
+        if self._nodata is not None:
+            mask = _both(mask, _has_data(pixels, self._nodata))
+        return pixels, mask, depth
+
+    def with_absolute_path(self) -> Source:
+        """The same image, for a process with another working folder."""
+        moved = copy.copy(self)
+        if isinstance(self._image, str):
+            moved._image = os.path.join(os.getcwd(), self._image)
+        return moved
+
+    def identity(self) -> tuple[Any, ...]:
+        """What changes whenever the image does. A file stands for itself by its size and time."""
+        if not isinstance(self._image, str) or not os.path.exists(self._image):
+            return self.load()
+        status = os.stat(self._image)
+        return self._image, status.st_size, status.st_mtime_ns, self._mask, self._nodata
 
     def _load(self) -> tuple[NDArray[Any], Mask | None, int]:
         image, name = self._image, self.name

@@ -14,7 +14,7 @@ from .projection import Floats, integrate
 from .settings import Settings
 from .threads import run, spans
 
-_AMPLE_PAIRS = 500  # in the average key
+_AMPLE_PAIRS = 500  # in the average key, of at least the default 110
 
 
 def radon_pixels(batch: "kernels.Batch", plan: Plan, projection: str, n_jobs: int | None) -> Floats:
@@ -57,7 +57,7 @@ def _needs_float64(batch: "kernels.Batch", settings: Settings) -> bool:
     That is so for keys of few pairs, and for sums, whose channels all follow the line's length.
     """
     lines = settings.angles * 0.6 * (batch.height + batch.width)
-    return settings.projection == "sum" or lines**2 / 2 < _AMPLE_PAIRS * settings.keys
+    return settings.projection == "sum" or lines**2 / 2 < _AMPLE_PAIRS * max(settings.keys, 110)
 
 
 def _gaussians(pixels: Floats, plan: Plan, precise: bool, n_jobs: int | None) -> Floats:

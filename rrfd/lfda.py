@@ -139,4 +139,4 @@ def _affinity(kernel: Floats, neighbours: int) -> Floats:
 
 
 def _laplacian(weights: Floats) -> Floats:
-    return np.diag(weights.sum(axis=1)) - weights
+    return np.asarray(np.diag(weights.sum(axis=1)) - weights)

@@ -1,5 +1,6 @@
-"""A label a pixel, for an image of any size: classify windows, refine, and enlarge, tile by tile."""
+"""A label a pixel, a tile at a time: classify windows, refine, and enlarge."""
 
+import math
 from collections.abc import Callable, Iterator
 from itertools import product
 from typing import Any
@@ -10,13 +11,14 @@ from scipy.special import softmax
 
 from ._core import kernels
 from .boundaries import refine
+from .canvas import TILE_BYTES, TILE_SIDE, Box, Canvas, Cuts
+from .images import Mask
 from .limits import MIN_SIDE, check_result_size
-from .local import DIRECTIONS, sum_count, value_names
+from .local import DIRECTIONS, HALO, sum_count, value_names
 from .packing import triangle_index
 from .projection import Floats
-from .settings import check_count
+from .settings import check_choice, check_count
 from .threads import run_all, single_threaded_blas, spans
-from .windows import TILE_BYTES, TILE_SIDE, Canvas, Cuts
 
 OUTPUTS = ("labels", "indices", "probabilities")
 
@@ -32,7 +34,7 @@ class Grid:
     def __init__(self, canvas: Canvas, window: int, stride: int, classes: int) -> None:
         window, stride = check_count("window", window, MIN_SIDE), check_count("stride", stride)
         window = min(window, max(canvas.height, canvas.width))
-        self.canvas = canvas
+        self.canvas, self.classes = canvas, classes
         # Cells are fine enough to place a boundary, yet large enough to say something.
         self.cell = max(4, window // 16, min(stride, window // 8))
         self.window = max(1, round(window / self.cell))
@@ -47,15 +49,30 @@ class Grid:
             8, min(affordable - 2 * self.halo, TILE_SIDE // (self.cell * canvas.downscale))
         )
 
-    def cores(self) -> Iterator[tuple[slice, ...]]:
+    def cores(self) -> Iterator[Box]:
         """The cells that each tile answers for."""
         return product(*(spans(len(cuts) - 1, self.side) for cuts in self.cuts))
+
+    def covered(self, core: Box, margin: int = 0) -> Box:
+        """The image's own pixels under these cells, with any that downscaling left over."""
+        size, k = self.cell * self.canvas.downscale, self.canvas.downscale
+        return tuple(
+            slice(
+                max(0, some.start * size - margin * k),
+                side if some.stop == len(cuts) - 1 else min(side, some.stop * size + margin * k),
+            )
+            for some, cuts, side in zip(core, self.cuts, self.canvas.shape, strict=False)
+        )
+
+    def needed(self, core: Box) -> Box:
+        """The pixels that the tile of these cells reads."""
+        return self.covered(core, self.halo * self.cell + HALO)
 
 
 class Tile:
     """The local key's sums over some cells and a halo of their neighbours."""
 
-    def __init__(self, grid: Grid, core: tuple[slice, ...], n_jobs: int | None) -> None:
+    def __init__(self, grid: Grid, core: Box, n_jobs: int | None) -> None:
         self.grid = grid
         self.origin = [max(0, some.start - grid.halo) for some in core]
         self.cuts = [
@@ -73,8 +90,9 @@ class Tile:
             boxes.append(np.stack([starts, starts + width], axis=1))
         return kernels.box_sums(self.sums, boxes[0], boxes[1]).reshape(-1, self.sums.shape[2])
 
-    def probabilities(self, scorer: Scorer, classes: int, n_jobs: int | None) -> Floats:
+    def probabilities(self, scorer: Scorer, n_jobs: int | None) -> Floats:
         """(classes, rows, columns)."""
+        classes = self.grid.classes
         step, (height, width) = self.grid.step, self.sums.shape[:2]
         rows, columns = (np.arange(0, count, step) + step // 2 for count in (height, width))
         coarse = np.empty((classes, len(rows), len(columns)))
@@ -94,53 +112,66 @@ class Tile:
 def texture_map(
     canvas: Canvas,
     scorer: Scorer,
-    labels: NDArray[Any],
+    classes: NDArray[Any],
     window: int,
     stride: int,
     output: str,
     n_jobs: int | None,
 ) -> NDArray[Any]:
     """The map in the image's own size; a masked array if the canvas has a mask."""
-    grid, shape = Grid(canvas, window, stride, len(labels)), canvas.pixels.shape[:2]
-    if output == "indices":
-        labels = np.arange(len(labels), dtype=np.min_scalar_type(-len(labels)))
-    depth, dtype = (
-        ((len(labels),), np.dtype(np.float32)) if output == "probabilities" else ((), labels.dtype)
-    )
-    check_result_size(
-        np.prod([*shape, *depth, dtype.itemsize], dtype=float),
-        "The map",
-        "ask for indices, or map a part of the image",
-    )
-    out = np.empty((*shape, *depth), dtype)
+    grid = Grid(canvas, window, stride, len(classes))
+    labels, depth, dtype = map_layout(classes, output)
+    shape = (*canvas.shape[:2], *depth)
+    fix = "ask for indices, or map a part of the image"
+    check_result_size(math.prod(shape) * dtype.itemsize, "The map", fix)
+    out = np.empty(shape, dtype)
     with single_threaded_blas():
         for core in grid.cores():
-            tile = Tile(grid, core, n_jobs)
-            planes = tile.probabilities(scorer, len(labels), n_jobs).astype(np.float32)
-            box, blends = zip(*(_enlargement(tile, core, axis) for axis in (0, 1)), strict=True)
-            del tile  # before the next one is made
-            _paint(out[box], planes, *blends, None if depth else labels, n_jobs)
-    if canvas.mask is None:
-        return out
-    return np.ma.MaskedArray(out, np.broadcast_to(~canvas.mask.T, out.T.shape).T.copy())
+            paint_tile(out[grid.covered(core)], grid, core, scorer, labels, n_jobs)
+    return out if canvas.mask is None else masked(out, canvas.mask)
 
 
-def _enlargement(
-    tile: Tile, core: tuple[slice, ...], axis: int
-) -> tuple[slice, NDArray[np.float32]]:
-    """The image's pixels that the core covers along an axis, and their linear weights on cells."""
-    canvas, cuts, own = tile.grid.canvas, tile.grid.cuts[axis], tile.cuts[axis]
-    start, stop = cuts[[core[axis].start, core[axis].stop]] * canvas.downscale
-    if core[axis].stop == len(cuts) - 1:  # with the pixels that downscaling left over
-        stop = canvas.pixels.shape[axis]
-    cells = np.arange(len(own) - 1)
-    at = np.interp(
-        (np.arange(start, stop) + 0.5) / canvas.downscale, (own[:-1] + own[1:]) / 2, cells
-    )
-    return slice(start, stop), np.maximum(1 - np.abs(at[:, None] - cells), 0).astype(np.float32)
+def map_layout(
+    classes: NDArray[Any], output: str
+) -> tuple[NDArray[Any] | None, tuple[int, ...], np.dtype[Any]]:
+    """What to paint for each class (None for probabilities), any third axis, and the dtype."""
+    check_choice("output", output, OUTPUTS)
+    if output == "probabilities":
+        return None, (len(classes),), np.dtype(np.float32)
+    if output == "indices":
+        classes = np.arange(len(classes), dtype=np.min_scalar_type(-len(classes) - 1))
+    return classes, (), classes.dtype
 
 
-def _paint(
+def masked(values: NDArray[Any], inside: Mask) -> NDArray[Any]:
+    outside = np.empty(values.shape, bool)
+    np.logical_not(inside.T, out=outside.T)
+    return np.ma.MaskedArray(values, outside)
+
+
+def paint_tile(
+    out: NDArray[Any],
+    grid: Grid,
+    core: Box,
+    scorer: Scorer,
+    labels: NDArray[Any] | None,
+    n_jobs: int | None,
+) -> None:
+    """Fill ``out``, which is the map's part ``grid.covered(core)``."""
+    tile = Tile(grid, core, n_jobs)
+    planes = tile.probabilities(scorer, n_jobs).astype(np.float32)
+    blends = []
+    for pixels, cuts in zip(grid.covered(core), tile.cuts, strict=True):
+        cells, middles = (
+            np.arange(len(cuts) - 1),
+            (cuts[:-1] + cuts[1:]) / 2 * grid.canvas.downscale,
+        )
+        at = np.interp(np.arange(pixels.start, pixels.stop) + 0.5, middles, cells)
+        blends.append(np.maximum(1 - np.abs(at[:, None] - cells), 0).astype(np.float32))
+    _enlarge(out, planes, blends[0], blends[1], labels, n_jobs)
+
+
+def _enlarge(
     out: NDArray[Any],
     planes: NDArray[np.float32],
     down: NDArray[np.float32],
@@ -148,7 +179,7 @@ def _paint(
     labels: NDArray[Any] | None,
     n_jobs: int | None,
 ) -> None:
-    """Write the enlarged probabilities or, given labels, the likeliest one."""
+    """Blend cells into pixels, and write the probabilities or, given labels, the likeliest."""
     # A pixel blends four cells, so a class this far behind everywhere can never win.
     rivals = np.flatnonzero(planes.max(axis=(1, 2)) >= planes.max(axis=0).min() / 4)
     wide = (planes if labels is None else planes[rivals]).transpose(1, 0, 2)

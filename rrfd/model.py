@@ -119,7 +119,7 @@ def fit_model(samples: Samples, codes: Codes, groups: Codes | None, n_jobs: int 
     _, kept = np.unique(np.column_stack([codes, samples.fingerprints]), axis=0, return_index=True)
     if len(kept) < len(codes):
         kept.sort()
-        samples, codes = Samples(*(part[kept] for part in samples)), codes[kept]
+        samples, codes = Samples._make(part[kept] for part in samples), codes[kept]
         groups = None if groups is None else groups[kept]
 
     landmarks = spread_over_classes(codes, LANDMARKS)
@@ -137,7 +137,7 @@ def fit_model(samples: Samples, codes: Codes, groups: Codes | None, n_jobs: int 
 
 
 def _fit_metric(samples: Samples, n_jobs: int | None) -> tuple[Floats, Floats]:
-    """Without labels: even out the entries' spreads, then damp the directions in which zoom acts."""
+    """Without labels: even out the entries' spreads, then damp the directions of zoom."""
     vectors, count = samples.vectors, len(samples.vectors)
     centre = vectors.mean(axis=0, dtype=np.float64)
 
@@ -215,7 +215,7 @@ class _Fit:
         total[radon, radon] += choice.shrinkage * self.radon_variance / (choice.radon_weight or 1)
         # Rounding grows with the scatter, and must not make it indefinite.
         total[np.diag_indices(size)] += 1e-14 * np.trace(total)
-        return np.linalg.cholesky(total)
+        return np.asarray(np.linalg.cholesky(total))
 
     def _held_out(self, choice: Choice) -> Floats:
         """The checked rows' squared distances to the classes, from fits that did not see them."""
@@ -267,7 +267,7 @@ class _Fit:
 
         factor, landmark_factor = (
             self._factorise(self.classes, choice),
-            np.linalg.cholesky(self.gram),
+            np.asarray(np.linalg.cholesky(self.gram), np.float64),
         )
         ridge = choice.shrinkage * self.local_variance
         accuracy, novelty = np.nan, np.empty(0)

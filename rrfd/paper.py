@@ -28,16 +28,18 @@ class Describer(TakesImages, TransformerMixin, BaseEstimator, auto_wrap_output_k
         angle_step: float = 30,
         bin_size: float = 0.1,
         projection: str = "mean",
+        downscale: int = 1,
         n_jobs: int | None = None,
     ) -> None:
         self.angle_step = angle_step
         self.bin_size = bin_size
         self.projection = projection
+        self.downscale = downscale
         self.n_jobs = n_jobs
 
     @property
     def settings(self) -> Settings:
-        return Settings(self.angle_step, self.bin_size, self.projection)
+        return Settings(self.angle_step, self.bin_size, self.projection, downscale=self.downscale)
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """There is nothing to learn."""
@@ -135,7 +137,7 @@ class OneAgainstOneSVM(ClassifierMixin, BaseEstimator):
         with single_threaded_blas():
             margins: Floats = self.coef_ @ X.T + self.intercept_[:, None]
         if len(self.classes_) == 2:
-            return np.negative(margins[0])
+            return np.asarray(-margins[0])
         votes, totals = np.zeros((2, len(self.classes_), len(X)))
         for (a, b), margin in zip(combinations(range(len(votes)), 2), margins, strict=True):
             votes[a] += margin > 0

@@ -34,7 +34,7 @@ class Plan:
     ) -> None:
         height, width = picture.pixels.shape[:2]
         self.levels = settings.levels
-        self.fan = make_fan(np.arange(settings.angles) * settings.angle_step, height, width)
+        self.fan = make_fan(np.linspace(0, 180, settings.angles, endpoint=False), height, width)
         _check_size(picture, settings, int(self.fan.starts[-1]))
         segments = kernels.clip_lines(_hull(picture), *self.fan)
         self.lengths = _line_lengths(picture, self.fan, n_jobs)
@@ -76,7 +76,14 @@ class Plan:
         share = copies / (WHOLE * len(self.members))
         self.weights, ends = kernels.line_weights(tally, self.orbit, self.members.shape[1], share)
         self.counts = ends * copies // (2 * WHOLE)
-        arrays = (self.weights, self.segments, self.symmetries, self.lengths, self.orbit, self.members)
+        arrays = (
+            self.weights,
+            self.segments,
+            self.symmetries,
+            self.lengths,
+            self.orbit,
+            self.members,
+        )
         self.nbytes = sum(part.nbytes for part in (*arrays, *self._pages, *self._page_blocks))
 
     @property

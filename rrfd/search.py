@@ -85,7 +85,7 @@ class TextureIndex(TakesImages, BaseEstimator):
             self.restore(*self.transformer_.in_colour(self.vectors_), self.names_)
         vectors = self.transformer_.transform(described).astype(np.float32)
         count, total = len(self), len(self) + len(vectors)
-        if total > len(self._store):  # room to spare keeps many small additions linear
+        if total >= len(self._store):  # room to spare keeps many small additions linear
             spare = total + total // 2 - count
             self._store = np.pad(self._store[:count], ((0, spare), (0, 0)))
             self._squares = np.pad(self._squares[:count], (0, spare))
@@ -129,7 +129,7 @@ class TextureIndex(TakesImages, BaseEstimator):
         return self.transformer_
 
     def _search(self, queries: Vectors, count: int) -> Neighbours:
-        """Screen each block in float32, then measure exactly all that rounding could have hidden."""
+        """Screen each block in float32, then measure exactly all that rounding could hide."""
         own, eps = _squares(queries), np.finfo(np.float32).eps
 
         def search_block(some: slice) -> Neighbours:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.cluster.vq import ClusterError, kmeans2
 from scipy.linalg import eigh
 
+from .canvas import Box, Canvas
 from .discriminant import Codes, squared_distances
 from .embedding import Embedding
 from .local import DIRECTIONS
@@ -16,7 +17,6 @@ from .maps import Grid, Tile, texture_map
 from .projection import Floats
 from .settings import check_count
 from .threads import run, single_threaded_blas
-from .windows import Canvas
 
 MAX_TEXTURES = 64
 
@@ -68,12 +68,12 @@ def segment(
     """
     if check_count("n_textures", n_textures) > MAX_TEXTURES:
         raise ValueError(f"n_textures is {n_textures}, past the limit of {MAX_TEXTURES}.")
-    canvas = Canvas(image, mask, nodata, check_count("downscale", downscale))
+    canvas = Canvas.open(image, mask, nodata, check_count("downscale", downscale))
     embedding = Embedding(canvas.channels, illumination, bool(oriented))
     with single_threaded_blas():
-        vectors, changes = _sample(Grid(canvas, window, window // 4, n_textures), embedding, n_jobs)
-        projection, calm = _slow_directions(vectors, changes, n_textures + 1)
-        centres, texture_of = _cluster(vectors[calm] @ projection, n_textures)
+        windows = _sample(Grid(canvas, window, window // 4, n_textures), embedding, n_jobs)
+        projection, calm = _slow_directions(windows, n_textures + 1)
+        centres, texture_of = _cluster(windows[0, calm] @ projection, n_textures)
 
     def scores(sums: Floats, levels: Floats) -> Floats:
         points = embedding.windows(sums, levels, 0) @ projection
@@ -83,15 +83,15 @@ def segment(
     return texture_map(canvas, scores, np.arange(n_textures), window, stride, "indices", n_jobs)
 
 
-def _sample(grid: Grid, embedding: Embedding, n_jobs: int | None) -> tuple[Floats, Floats]:
-    """Vectors of a lattice of windows, and how they change across and down: (2, windows, ...)."""
+def _sample(grid: Grid, embedding: Embedding, n_jobs: int | None) -> Floats:
+    """Vectors of a lattice of windows, then of their neighbours on each side: (5, windows, ...)."""
     rows, columns = (len(cuts) - 1 for cuts in grid.cuts)
     mask = grid.canvas.mask
     covered = rows * columns * (1 if mask is None else np.count_nonzero(mask) / mask.size)
     spacing, reach = int((covered / _SAMPLES) ** 0.5) + 1, (grid.window + 1) // 2
     shifts = [(0, 0), (0, reach), (reach, 0), (0, -reach), (-reach, 0)]
 
-    def sample_tile(core: tuple[slice, ...]) -> Floats:
+    def sample_tile(core: Box) -> Floats:
         lattice = [
             np.arange(some.start + -some.start % spacing, some.stop, spacing) for some in core
         ]
@@ -109,15 +109,12 @@ def _sample(grid: Grid, embedding: Embedding, n_jobs: int | None) -> tuple[Float
     if not samples.size:
         raise ValueError("Too little of the image is inside its mask to segment.")
     pixels = samples[..., 0].min(axis=0)
-    vectors = samples[:, pixels >= np.median(pixels) / 2, 1:]
-    return vectors[0], vectors[1:3] - vectors[3:]
+    return np.asarray(samples[:, pixels >= np.median(pixels) / 2, 1:])
 
 
-def _slow_directions(
-    vectors: Floats, changes: Floats, count: int
-) -> tuple[Floats, NDArray[np.bool_]]:
+def _slow_directions(windows: Floats, count: int) -> tuple[Floats, NDArray[np.bool_]]:
     """The projection that makes neighbours' differences small, and the windows where they are."""
-    size = vectors.shape[1]
+    vectors, changes, size = windows[0], windows[1:3] - windows[3:], windows.shape[2]
     projection = np.eye(size)
 
     def calm() -> NDArray[np.bool_]:
@@ -170,4 +167,4 @@ class _Group:
         """Fisher's criterion, weighted so that slivers along boundaries are merged first."""
         gap = self.mean - other.mean
         fisher = gap @ np.linalg.solve(self.spread + other.spread, gap)
-        return float(np.log1p(fisher) * (self.size * other.size / (self.size + other.size)) ** 0.25)
+        return float(np.log1p(fisher) * (self.size * other.size / (self.size + other.size)) ** 0.3)

@@ -39,6 +39,11 @@ def check_n_jobs(n_jobs: object) -> None:
 
 
 def _cores() -> int:
+    return _cores_within(frozenset(os.sched_getaffinity(0) if sys.platform == "linux" else ()))
+
+
+@cache
+def _cores_within(affinity: frozenset[int]) -> int:
     from joblib import cpu_count  # knows affinity and cgroup quotas; slow to import
 
     return int(cpu_count())

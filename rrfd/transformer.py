@@ -10,7 +10,7 @@ from sklearn.exceptions import NotFittedError
 
 from .base import TakesImages
 from .describing import as_descriptors, count_of, given_descriptors, map_descriptors, stack
-from .descriptors import Descriptors, common_channels, deepest, empty_columns
+from .descriptors import Descriptors, common_channels, empty_columns
 from .embedding import Embedding, pool_keys
 from .images import Source, sources
 from .limits import check_result_size
@@ -101,31 +101,31 @@ class RRFDTransformer(TakesImages, TransformerMixin, BaseEstimator):
     def describe(self, X: Any) -> Descriptors:
         """The compact descriptors that the vectors are made from."""
         given = self._given(X)
-        return as_descriptors(X, self._settings, self.n_jobs) if given is None else given
+        return as_descriptors(X, self.settings, self.n_jobs) if given is None else given
 
     def in_colour(self, vectors: NDArray[Any]) -> tuple["RRFDTransformer", NDArray[Any]]:
         """This grey transformer and its vectors, as if the images had three equal channels."""
         colour = clone(self)
         colour.embedding_ = replace(self.embedding_, channels=3)
         # Whatever a grey image is like, its colour entries are those of a black one.
-        black = Descriptors(self._settings, 3, empty_columns(self._settings, 3, (1,)))
+        black = Descriptors(self.settings, 3, empty_columns(self.settings, 3, (1,)))
         widened = colour.transform(black).astype(vectors.dtype).repeat(len(vectors), axis=0)
         widened[:, np.isin(colour.get_feature_names_out(), self.get_feature_names_out())] = vectors
         return colour, widened
 
     @property
-    def _settings(self) -> Settings:
+    def settings(self) -> Settings:
         # The vectors pool the Radon keys by type, so finer bins would be wasted work.
         return Settings(bin_size=1, local=True, downscale=self.downscale)
 
     def _given(self, X: Any) -> Descriptors | None:
-        return given_descriptors(X, self._settings, ignore=["bin_size"])
+        return given_descriptors(X, self.settings, ignore=["bin_size"])
 
     def _embedding(self, channels: int, depth: int) -> Embedding:
         return Embedding(channels, self.illumination, bool(self.oriented), depth)
 
     def _embedding_for(self, descriptors: Descriptors) -> Embedding:
-        return self._embedding(descriptors.channels, deepest(descriptors))
+        return self._embedding(descriptors.channels, descriptors.depth)
 
     def _vectors(self, X: Any, embedding: Embedding) -> Floats:
         def embed(part: Descriptors) -> Floats:
@@ -137,7 +137,7 @@ class RRFDTransformer(TakesImages, TransformerMixin, BaseEstimator):
         check_result_size(
             8 * width * count_of(X), "The vectors", "transform fewer images at a time"
         )
-        settings = X.settings if isinstance(X, Descriptors) else self._settings
+        settings = X.settings if isinstance(X, Descriptors) else self.settings
         return stack(map_descriptors(embed, X, settings, self.n_jobs), width)
 
     def __sklearn_tags__(self) -> Any:

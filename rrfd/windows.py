@@ -8,54 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._core import kernels
+from .canvas import TILE_BYTES, TILE_SIDE, Canvas, Cuts
 from .describing import describe, describe_pictures
-from .descriptors import Descriptors, empty_columns
-from .downscaling import block_means, check_shrunk_size
+from .descriptors import Descriptors, empty_columns, row_bytes
 from .errors import ImageError
-from .images import Picture, Source, kernel_ready, source
+from .images import Picture, Source, source
 from .limits import MIN_SIDE, check_result_size
-from .local import HALO, cell_sums, plane_centres, sum_count
-from .projection import Floats, make_batch
+from .local import sum_count
 from .settings import Settings, check_count
 from .threads import run_all, spans
 
-Cuts = NDArray[np.int64]
-
-TILE_BYTES = 128 << 20  # of cell sums
-TILE_SIDE = 2048
 _TASK_PIXELS = 1 << 19
-
-
-class Canvas:
-    """An image of any size, layout or storage, at its working scale."""
-
-    def __init__(self, image: Any, mask: Any, nodata: float | None, downscale: int) -> None:
-        opened = source(image, mask, nodata)
-        self.pixels, self.mask, self.depth = opened.open_whole()
-        self.name, self.downscale = opened.name, downscale
-        check_shrunk_size(self.pixels.shape, downscale, self.name)
-        self.height, self.width = (side // downscale for side in self.pixels.shape[:2])
-        self.channels: int = self.pixels.shape[2]
-
-    def read(self, top: int, bottom: int, left: int, right: int) -> Picture:
-        k = self.downscale
-        box = np.s_[top * k : bottom * k, left * k : right * k]
-        pixels, mask = self.pixels[box], None if self.mask is None else self.mask[box]
-        if k > 1:
-            pixels, mask = block_means(pixels, mask, k)
-        return Picture(
-            kernel_ready(pixels),
-            None if mask is None or mask.all() else mask,
-            self.name,
-            self.depth,
-        )
-
-    def cells(self, ys: Cuts, xs: Cuts, n_jobs: int | None) -> tuple[Floats, Floats]:
-        """The local key's sums between the cuts, and the centres that they are measured from."""
-        top, left = max(0, ys[0] - HALO), max(0, xs[0] - HALO)
-        tile = self.read(top, min(self.height, ys[-1] + HALO), left, min(self.width, xs[-1] + HALO))
-        batch = make_batch([tile])
-        return cell_sums(batch, ys - top, xs - left, n_jobs), plane_centres(batch)[0]
 
 
 def describe_windows(
@@ -100,18 +63,20 @@ def describe_windows(
     """
     settings = Settings(angle_step, bin_size, projection, local, downscale)
     window, stride = check_count("window", window, MIN_SIDE), check_count("stride", stride)
-    canvas = Canvas(image, mask, nodata, settings.downscale)
+    canvas = Canvas.open(image, mask, nodata, settings.downscale)
     if window > min(canvas.height, canvas.width):
         raise ImageError(
             f"{canvas.name} is {canvas.height} × {canvas.width} pixels at its working scale, too "
             f"small for window={window}; use a smaller window."
         )
     tops, lefts = (
-        np.arange(0, side - window + 1, stride, np.int64) for side in (canvas.height, canvas.width)
+        np.arange(0, side - window + 1, stride, dtype=np.int64)
+        for side in (canvas.height, canvas.width)
     )
-    row_bytes = sum(c.nbytes for c in empty_columns(settings, canvas.channels, (1,)).values())
     check_result_size(
-        row_bytes * len(tops) * len(lefts), "The windows' descriptors", "raise stride"
+        row_bytes(settings, canvas.channels) * len(tops) * len(lefts),
+        "The windows' descriptors",
+        "raise stride",
     )
     grid = empty_columns(settings, canvas.channels, (len(tops), len(lefts)))
     grid["depths"][:] = canvas.depth
@@ -200,7 +165,7 @@ def describe_regions(image: Any, labels: Any, **options: Any) -> tuple[NDArray[A
     """
     from scipy.ndimage import find_objects
 
-    canvas = Canvas(image, None, options.pop("nodata", None), 1)
+    canvas = Canvas.open(image, None, options.pop("nodata", None), 1)
     labels = np.asarray(labels)
     if (
         labels.shape != canvas.pixels.shape[:2]

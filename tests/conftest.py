@@ -10,6 +10,7 @@ import rrfd
 from rrfd import _core
 from rrfd.plan import plans
 
+os.environ["MPLBACKEND"] = "Agg"
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -2,12 +2,12 @@ from functools import cache
 
 import numpy as np
 import pytest
-from PIL import Image
-
 import reference
+from PIL import Image
+from textures import as_bytes, assert_alike, assert_same_keys, disc, texture
+
 import rrfd
 from rrfd.distances import ILLUMINATIONS
-from textures import as_bytes, assert_alike, assert_same_keys, disc, texture
 
 CASES = [  # shape, angle step, bin size
     ((8, 8), 30, 0.1),

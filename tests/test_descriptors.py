@@ -2,9 +2,9 @@ import pickle
 
 import numpy as np
 import pytest
+from textures import texture
 
 import rrfd
-from textures import texture
 
 
 @pytest.fixture(scope="module")

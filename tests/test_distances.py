@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
-from PIL import Image
-
 import reference
+from PIL import Image
+from textures import as_bytes, texture
+
 import rrfd
 from rrfd import distances
 from rrfd.distances import ILLUMINATIONS
-from textures import as_bytes, texture
 
 
 @pytest.fixture(scope="module")

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
+from textures import as_bytes, assert_alike, texture
 
 import rrfd
 from rrfd import embedding
 from rrfd.embedding import Embedding, pool_keys
-from textures import as_bytes, assert_alike, texture
 
 
 def vectors(images, **options):

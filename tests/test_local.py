@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-
 import reference
-import rrfd
 from textures import assert_local_key, disc, texture
+
+import rrfd
 
 SHAPES = [
     (8, 8),

@@ -7,10 +7,10 @@ from sklearn.datasets import make_blobs
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from textures import texture
 
 import rrfd
 from rrfd.paper import OneAgainstOneSVM
-from textures import texture
 
 
 @pytest.fixture(scope="module")

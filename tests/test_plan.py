@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from textures import assert_alike, texture
 
 import rrfd
 from rrfd import plan
-from textures import assert_alike, texture
 
 
 def test_the_cache_stays_within_its_bytes(monkeypatch):

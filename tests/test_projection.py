@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-
 import reference
-import rrfd
 from textures import disc, texture
+
+import rrfd
 
 ANGLES = np.array([0, 1, 30, 44.9, 45, 45.1, 90, 117.3, 135, 179, 180, 225, 270, -20, 725])
 

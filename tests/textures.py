@@ -54,7 +54,7 @@ def assert_alike(got, expected, tolerance=1e-5):
         assert_same_keys(a, b.counts[0], b.means[0], b.covariances[0], tolerance)
 
 
-def assert_local_key(got, values, directions):
+def assert_local_key(got, values, directions, tolerance=1e-4):
     """One image's local key against the reference's per-pixel values."""
     values, centres = values.reshape(len(values), -1).copy(), got.columns["centres"][0]
     values[np.r_[1, 26 : 25 + len(centres)]] -= centres[:, None]
@@ -62,6 +62,15 @@ def assert_local_key(got, values, directions):
     sizes = np.sqrt(np.outer(products.diagonal(), products.diagonal()))
     lower = np.tril_indices(len(values))
     sums = got.columns["local"][0]
-    np.testing.assert_allclose(sums[12:] / sizes[lower], (products / sizes)[lower], atol=1e-4)
+    np.testing.assert_allclose(sums[12:] / sizes[lower], (products / sizes)[lower], atol=tolerance)
     totals = directions.reshape(12, -1).sum(axis=1)
     np.testing.assert_allclose(sums[:12], totals, atol=1e-5 * totals.max())
+
+
+def mosaic(shape=(192, 256), seed=0):
+    """The three grains of `labelled` with curved boundaries, and each pixel's class number."""
+    y, x = np.indices(shape)
+    truth = (x + 20 * np.sin(y / 25) > 0.37 * shape[1]).astype(int)
+    truth[np.hypot(y - 0.5 * shape[0], x - 0.8 * shape[1]) < 0.3 * shape[0]] = 2
+    layers = [texture(shape, seed + k, grain) for k, grain in enumerate((3.0, 0.4, 1.2))]
+    return as_bytes(np.choose(truth, layers)), truth

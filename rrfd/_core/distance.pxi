@@ -40,7 +40,8 @@ cdef vdouble best_gain(const Curve* f) noexcept nogil:
     2z⁴ - c z³ + d z - 2. So Newton's method from above falls straight to it.
     """
     cdef vdouble one = dsplat(1), two = dsplat(2), balance = dsqrt(dsqrt(f.B / f.A))
-    cdef vdouble size = f.A * balance * balance, up = f.C * balance / size, down = f.D / (balance * size)
+    cdef vdouble size = f.A * balance * balance
+    cdef vdouble up = f.C * balance / size, down = f.D / (balance * size)
     cdef vdouble c = dmax(up, down), d = dmin(up, down), step
     cdef vdouble z = one + (dmax(c, dsplat(0)) + dmax(-d, dsplat(0))) / two
     cdef int _step
@@ -71,7 +72,8 @@ cdef inline vdouble value_at(const Curve* f, vdouble g) noexcept nogil:
 
 cdef inline Point point_at(const Curve* f, vdouble g) noexcept nogil:
     cdef vdouble inverse = dsplat(1) / g, square = g * g, two = dsplat(2), four = dsplat(4)
-    cdef vdouble outer = f.A * square, inner = f.B * inverse * inverse, up = f.C * g, down = f.D * inverse
+    cdef vdouble outer = f.A * square, inner = f.B * inverse * inverse
+    cdef vdouble up = f.C * g, down = f.D * inverse
     cdef vdouble tq = dsplat(0), tr = tq, ts = tq, tb = tq, tn = tq, turning = tq
     cdef vdouble n, reciprocal, t, bt, change
     cdef const Group* group
@@ -98,9 +100,12 @@ cdef inline Point point_at(const Curve* f, vdouble g) noexcept nogil:
     return point
 
 
-cdef Point descend(const Curve* f, vdouble g, vdouble low, vdouble high, vdouble noise) noexcept nogil:
+cdef Point descend(
+    const Curve* f, vdouble g, vdouble low, vdouble high, vdouble noise
+) noexcept nogil:
     """Newton's method from g, falling back on bisection between low and high."""
-    cdef vdouble zero = dsplat(0), one = dsplat(1), half = dsplat(0.5), step, halfway, fall, open_lanes
+    cdef vdouble zero = dsplat(0), one = dsplat(1), half = dsplat(0.5)
+    cdef vdouble step, halfway, fall, open_lanes
     cdef Point point
     cdef int _step
     for _step in range(MAX_STEPS):
@@ -109,9 +114,13 @@ cdef Point descend(const Curve* f, vdouble g, vdouble low, vdouble high, vdouble
         step = dif_less(zero, point.bend, -point.slope / point.bend, dsplat(1e30))
         halfway = dsqrt(low * high)
         g = g * (one + step + half * step * step)
-        g = dif_less(dabs(step), one, dif_less(g, low, halfway, dif_less(high, g, halfway, g)), halfway)
+        g = dif_less(
+            dabs(step), one, dif_less(g, low, halfway, dif_less(high, g, halfway, g)), halfway
+        )
         fall = dabs(half * point.slope * step)
-        open_lanes = dif_less(fall, dsplat(1e-6) * (point.value - noise), zero, dabs(g / point.gain - one))
+        open_lanes = dif_less(
+            fall, dsplat(1e-6) * (point.value - noise), zero, dabs(g / point.gain - one)
+        )
         if not dany_less(dsplat(1e-11), open_lanes):
             break
     point.value -= dif_less(fall, dsplat(1e-6) * point.value, fall, zero)
@@ -119,7 +128,9 @@ cdef Point descend(const Curve* f, vdouble g, vdouble low, vdouble high, vdouble
     return point
 
 
-cdef Point best_with_offsets(const Curve* f, vdouble middle, double dimensions, vdouble noise) noexcept nogil:
+cdef Point best_with_offsets(
+    const Curve* f, vdouble middle, double dimensions, vdouble noise
+) noexcept nogil:
     """Scan a bracket that must hold the minimum, and descend into its two deepest dips.
 
     The covariances alone cost at least dimensions * (cosh(2 log(g / middle)) - 1), where `middle`
@@ -134,12 +145,14 @@ cdef Point best_with_offsets(const Curve* f, vdouble middle, double dimensions, 
     cdef int i
     gains[GRID + 1], values[GRID + 1] = middle, known
     for i in range(1, GRID + 2):
-        gains[GRID + 1 + i], gains[GRID + 1 - i] = gains[GRID + i] * ratio, gains[GRID + 2 - i] / ratio
+        gains[GRID + 1 + i] = gains[GRID + i] * ratio
+        gains[GRID + 1 - i] = gains[GRID + 2 - i] / ratio
         # The bracket's ends are no lower than its middle, so they need no visit.
         values[GRID + 1 + i] = value_at(f, gains[GRID + 1 + i]) if i < GRID else huge
         values[GRID + 1 - i] = value_at(f, gains[GRID + 1 - i]) if i < GRID else huge
 
-    cdef vdouble best = huge, best_start = middle, best_at = middle, second = huge, second_at = middle
+    cdef vdouble best = huge, best_start = middle, best_at = middle
+    cdef vdouble second = huge, second_at = middle
     for i in range(2, 2 * GRID + 1):
         dip = dif_less(dmin(values[i - 1], values[i + 1]), values[i], huge, values[i])
         curvature = values[i - 1] + values[i + 1] - values[i] - values[i]
@@ -178,7 +191,9 @@ cdef double direct_distance(
             row = dsplat(0)
             for b in range(a + 1):
                 cell = (at.precision + triangle(a, b)) * pitch + key
-                row += (dload(x + cell) * shrink + dload(y + cell)) * delta[b] * dsplat(1 if a == b else 2)
+                row += (
+                    dload(x + cell) * shrink + dload(y + cell)
+                ) * delta[b] * dsplat(1 if a == b else 2)
             total += row * delta[a]
             if illumination >= AFFINE:
                 cell = (at.lever + a) * pitch + key
@@ -198,8 +213,11 @@ cdef double direct_distance(
     ) - at.size * at.keys
 
 
-cdef void offset_terms(const Layout* at, const double* terms, bint shared, double* p, double* a) noexcept nogil:
-    """eᵀΣ⁻¹μ and eᵀΣ⁻¹e of each group."""
+cdef void offset_terms(
+    const Layout* at, const double* terms, bint shared, double* p
+) noexcept nogil:
+    """A row of each group's eᵀΣ⁻¹μ, then a row of its eᵀΣ⁻¹e."""
+    cdef double* a = p + at.pitch
     cdef Py_ssize_t key, value
     cdef vdouble pull, lever
     for key_step in range(steps(at.pitch, DLANES)):
@@ -215,7 +233,9 @@ cdef void offset_terms(const Layout* at, const double* terms, bint shared, doubl
         p[1], a[1] = 0, 1
 
 
-cdef void pair_keys(const Layout* at, const double* x, const vdouble* y, Group* groups) noexcept nogil:
+cdef void pair_keys(
+    const Layout* at, const double* x, const vdouble* y, Group* groups
+) noexcept nogil:
     """q and r of each key, from x's terms and from the lanes' means and levers."""
     cdef Py_ssize_t key, value
     cdef vdouble q, r
@@ -228,7 +248,9 @@ cdef void pair_keys(const Layout* at, const double* x, const vdouble* y, Group* 
         groups[key].q, groups[key].r = q, r
 
 
-cdef inline vdouble load_lanes(const double* values, Py_ssize_t step, Py_ssize_t count) noexcept nogil:
+cdef inline vdouble load_lanes(
+    const double* values, Py_ssize_t step, Py_ssize_t count
+) noexcept nogil:
     """Up to DLANES values `step` apart; the last one repeats in the spare lanes."""
     cdef double lanes[DLANES]
     cdef int lane
@@ -237,6 +259,24 @@ cdef inline vdouble load_lanes(const double* values, Py_ssize_t step, Py_ssize_t
     for lane in range(DLANES):
         lanes[lane] = values[min(lane, count - 1) * step]
     return dload(lanes)
+
+
+cdef void load_groups(
+    const Layout* at, const double* y, Py_ssize_t count, bint shared, double* spare,
+    Group* groups, vdouble* y_lanes,
+) noexcept nogil:
+    """Put `count` images into the lanes: their groups' s and b, and what `pair_keys` needs."""
+    cdef Py_ssize_t lane, k, value, pitch = at.pitch, image = at.rows * pitch
+    for lane in range(count):
+        offset_terms(at, y + lane * image, shared, spare + 2 * lane * pitch)
+    for k in range(2 if shared else at.keys):
+        groups[k].s = load_lanes(spare + k, 2 * pitch, count)
+        groups[k].b = load_lanes(spare + pitch + k, 2 * pitch, count)
+        groups[k].q = groups[k].r = dsplat(0)
+        for value in range(0 if shared else at.size):
+            y_lanes[0] = load_lanes(y + (at.mean + value) * pitch + k, image, count)
+            y_lanes[1] = load_lanes(y + (at.lever + value) * pitch + k, image, count)
+            y_lanes += 2
 
 
 def solve(
@@ -263,7 +303,9 @@ def solve(
     result = np.zeros((rows, columns))
     cdef double[:, ::1] out = result
     cdef bint offsets = illumination >= AFFINE, shared = illumination == AFFINE
-    cdef Scratch lane_memory = Scratch(keys * (sizeof(Group) + 2 * size * sizeof(vdouble)) * offsets)
+    cdef Scratch lane_memory = Scratch(
+        keys * (sizeof(Group) + 2 * size * sizeof(vdouble)) * offsets
+    )
     cdef Scratch offset_memory = Scratch(2 * (rows + DLANES) * pitch * sizeof(double) * offsets)
     cdef Group* groups = <Group*>lane_memory.data
     cdef vdouble* y_lanes = <vdouble*>(groups + keys * offsets)
@@ -271,7 +313,7 @@ def solve(
     cdef double* x_offsets = y_offsets + 2 * DLANES * pitch * offsets
     cdef const Summary* own
     cdef const Summary* others
-    cdef Py_ssize_t i, j, k, value, lane, count, step = sizeof(Summary) // sizeof(double)
+    cdef Py_ssize_t i, j, lane, count, step = sizeof(Summary) // sizeof(double)
     cdef vdouble unit, width, constant, power, sharpness, middle, reach, half = dsplat(0.5)
     cdef double distance
     cdef Curve f
@@ -280,31 +322,29 @@ def solve(
 
     with nogil:
         for i in range(rows if offsets else 0):
-            offset_terms(&at, &x[i, 0, 0], shared, x_offsets + 2 * i * pitch, x_offsets + (2 * i + 1) * pitch)
+            offset_terms(&at, &x[i, 0, 0], shared, x_offsets + 2 * i * pitch)
         for j_step in range(steps(columns, DLANES)):
             j = j_step * DLANES
             count = min(<Py_ssize_t>DLANES, columns - j)
             others = <const Summary*>&y_summaries[j, 0]
-            unit, width = load_lanes(&others.unit, step, count), load_lanes(&others.width, step, count)
-            constant, power = load_lanes(&others.constant, step, count), load_lanes(&others.power, step, count)
+            unit, width = load_lanes(&others.unit, step, count), load_lanes(
+                &others.width, step, count
+            )
+            constant, power = load_lanes(
+                &others.constant, step, count
+            ), load_lanes(&others.power, step, count)
             sharpness = load_lanes(&others.sharpness, step, count)
             if offsets:
-                for lane in range(count):
-                    offset_terms(
-                        &at, &y[j + lane, 0, 0], shared, y_offsets + 2 * lane * pitch, y_offsets + (2 * lane + 1) * pitch
-                    )
-                for k in range(f.group_count):
-                    groups[k].s = load_lanes(y_offsets + k, 2 * pitch, count)
-                    groups[k].b = load_lanes(y_offsets + pitch + k, 2 * pitch, count)
-                    groups[k].q = groups[k].r = dsplat(0)
-                    for value in range(0 if shared else size):
-                        y_lanes[2 * (k * size + value)] = load_lanes(&y[j, at.mean + value, k], at.rows * pitch, count)
-                        y_lanes[2 * (k * size + value) + 1] = load_lanes(&y[j, at.lever + value, k], at.rows * pitch, count)
+                load_groups(&at, &y[j, 0, 0], count, shared, y_offsets, groups, y_lanes)
 
             for i in range(min(rows, j + count - 1) if above_diagonal else rows):
                 own = <const Summary*>&x_summaries[i, 0]
-                f.A, f.B = load_lanes(&products[0, i, j], 1, count) * half, load_lanes(&products[1, i, j], 1, count) * half
-                f.C, f.D = load_lanes(&products[2, i, j], 1, count), load_lanes(&products[3, i, j], 1, count)
+                f.A, f.B = load_lanes(
+                    &products[0, i, j], 1, count
+                ) * half, load_lanes(&products[1, i, j], 1, count) * half
+                f.C, f.D = load_lanes(
+                    &products[2, i, j], 1, count
+                ), load_lanes(&products[3, i, j], 1, count)
                 f.constant = (dsplat(own.constant) + constant) * half - dsplat(size * keys)
                 if offsets:
                     f.p, f.a = x_offsets + 2 * i * pitch, x_offsets + (2 * i + 1) * pitch
@@ -323,10 +363,15 @@ def solve(
                 for lane in range(max(0, i + 1 - j) if above_diagonal else 0, count):
                     distance = dlane(point.value, lane)
                     if not distance > dlane(reach, lane):
-                        distance = direct_distance(&at, &x[i, 0, 0], &y[j + lane, 0, 0], dlane(point.gain, lane), illumination)
+                        distance = direct_distance(
+                            &at, &x[i, 0, 0], &y[j + lane, 0, 0], dlane(point.gain, lane),
+                            illumination
+                        )
                     out[i, j + lane] = max(distance, 0.0)
     return result
 
 
-cdef inline vdouble term_size(const Summary* x, vdouble y_power, vdouble y_sharpness, vdouble g) noexcept nogil:
+cdef inline vdouble term_size(
+    const Summary* x, vdouble y_power, vdouble y_sharpness, vdouble g
+) noexcept nogil:
     return dsplat(x.power) * y_sharpness * g * g + dsplat(x.sharpness) * y_power / (g * g)

@@ -33,8 +33,10 @@ ctypedef struct Summary:
 cdef Layout lay_out_terms(Py_ssize_t size, Py_ssize_t keys, int illumination) noexcept nogil:
     cdef Py_ssize_t entries = triangle(size, 0), lever = 2 * size + 3 * entries
     return Layout(
-        size, keys, round_up(keys, 8), 0, size, size + entries, size + 2 * entries, size + 3 * entries,
-        lever, lever + (size if illumination >= AFFINE else 0), size // 2 if illumination == AFFINE else 0,
+        size, keys, round_up(keys, 8), 0, size, size + entries, size + 2 * entries,
+        size + 3 * entries,
+        lever, lever + (size if illumination >= AFFINE else 0),
+        size // 2 if illumination == AFFINE else 0,
     )
 
 
@@ -65,7 +67,9 @@ cdef void fill_thin_keys(
             row, pooled = covariances + triangle(a, b) * pitch, 0
             for key in range(at.keys):
                 pooled += counts[key] * (
-                    row[key] + (means[a * pitch + key] - mean[a]) * (means[b * pitch + key] - mean[b])
+                    row[key] + (
+                        means[a * pitch + key] - mean[a]
+                    ) * (means[b * pitch + key] - mean[b])
                 )
             for key in range(at.keys):
                 if counts[key] <= 2 * at.size:
@@ -135,7 +139,9 @@ cdef void prepare_image(
         variance = VARIANCE_FLOOR
     summary.unit = sqrt(variance)
     if illumination == AFFINE:  # the fit absorbs any offset, and the sums cancel less without one
-        offset = row_total(means + at.offset_from * pitch, size // 2 * pitch) / (size // 2 * at.keys)
+        offset = row_total(
+            means + at.offset_from * pitch, size // 2 * pitch
+        ) / (size // 2 * at.keys)
 
     for key_step in range(steps(pitch, DLANES)):
         key = key_step * DLANES
@@ -152,7 +158,10 @@ cdef void prepare_image(
                 matrix[entry] = value + dsplat(RIDGE if a == b else 0)
                 value = dsplat(1 if a == b else 2) * real
                 dstore(covariances + entry * pitch + key, matrix[entry] * value)
-                dstore(terms + (at.second + entry) * pitch + key, (matrix[entry] + mean[a] * mean[b]) * value)
+                dstore(
+                    terms + (at.second + entry) * pitch + key,
+                    (matrix[entry] + mean[a] * mean[b]) * value
+                )
             power += mean[a] * mean[a] + matrix[triangle(a, a)]
         determinant = invert(matrix, work, size)
         for lane in range(min(<Py_ssize_t>DLANES, at.keys - key)):
@@ -172,11 +181,13 @@ cdef void prepare_image(
             constant += pull * mean[a]
             sharpness += matrix[triangle(a, a)] * real
     summary.width = exp(log_determinant / (2 * size * at.keys))
-    summary.constant, summary.power, summary.sharpness = dsum(constant), dsum(power), dsum(sharpness) / at.keys
+    summary.constant, summary.power = dsum(constant), dsum(power)
+    summary.sharpness = dsum(sharpness) / at.keys
 
 
 def prepare(
-    const double[:, :, ::1] moments, const int64_t[:, ::1] counts, Py_ssize_t size, int illumination,
+    const double[:, :, ::1] moments, const int64_t[:, ::1] counts, Py_ssize_t size,
+    int illumination,
     double[:, :, ::1] terms, double[:, ::1] summaries,
 ):
     """Regularise and invert every key, into `terms` and `summaries`."""

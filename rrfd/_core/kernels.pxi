@@ -1,5 +1,6 @@
 # All kernels. baseline.pyx, avx2.pyx and avx512.pyx each compile this for one instruction set.
 
+cimport cython
 from libc.stdlib cimport realloc
 from libc.string cimport memcpy, memset
 

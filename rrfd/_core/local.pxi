@@ -32,7 +32,9 @@ cdef inline int value_count(Py_ssize_t channels) noexcept nogil:
     return GREY_VALUES + channels - 1 + PER_COLOUR * min(channels - 1, 2)
 
 
-cdef inline Stencil stencil(const Pyramid* p, Py_ssize_t plane, int level, Py_ssize_t y, Py_ssize_t x) noexcept nogil:
+cdef inline Stencil stencil(
+    const Pyramid* p, Py_ssize_t plane, int level, Py_ssize_t y, Py_ssize_t x
+) noexcept nogil:
     cdef Py_ssize_t reach = 1 << max(level - 1, 0)
     return Stencil(
         p.shown + row_offset(p, plane, level, y - reach) + x,
@@ -53,7 +55,9 @@ cdef inline Derivatives derivatives(const Stencil* s, Py_ssize_t x) noexcept nog
     d.x, d.y = (east - west) * (gain * half), (north - south) * (gain * half)
     d.laplacian, d.plus = (xx + yy) * (gain * gain), (xx - yy) * (gain * gain)
     d.cross = (
-        (vload(s.above + x + h) + vload(s.below + x - h)) - (vload(s.above + x - h) + vload(s.below + x + h))
+        (
+            vload(s.above + x + h) + vload(s.below + x - h)
+        ) - (vload(s.above + x - h) + vload(s.below + x + h))
     ) * (gain * gain * half)
     return d
 
@@ -67,7 +71,8 @@ cdef inline vfloat root_length(vfloat a, vfloat b) noexcept nogil:
 
 
 cdef void pixel_values(
-    const Pyramid* p, Py_ssize_t y, Py_ssize_t left, Py_ssize_t count, float* values, Py_ssize_t pitch
+    const Pyramid* p, Py_ssize_t y, Py_ssize_t left, Py_ssize_t count,
+    float* values, Py_ssize_t pitch,
 ) noexcept nogil:
     """One row's values, as values[DIRECTIONS + value][x], after the direction values."""
     cdef Py_ssize_t i, x, plane, channels = p.image.channels, vectors = steps(count, LANES)
@@ -94,7 +99,9 @@ cdef void pixel_values(
             blob = root(d.laplacian)
             saddle = d.plus * d.plus + d.cross * d.cross
             # The second term fades the bend out where rounding would set the gradient's direction.
-            bend = root((cos * d.plus + sin * d.cross) / (energy + saddle * vsplat(0.01) + vsplat(1e-30)))
+            bend = root(
+                (cos * d.plus + sin * d.cross) / (energy + saddle * vsplat(0.01) + vsplat(1e-30))
+            )
             vstore(out + x, vsqrt(vsqrt(energy)))
             vstore(out + pitch + x, vsqrt(vsqrt(saddle)))
             vstore(out + 2 * pitch + x, vmax(blob, zero))
@@ -129,7 +136,7 @@ cdef apart sum_products(
     cdef vfloat other[4]
     cdef vfloat value
     cdef Py_ssize_t x
-    cdef int i, j, a, b, tall = 4, wide = 4 if LANES == 16 else 3  # as many sums as fit the registers
+    cdef int i, j, a, b, tall = 4, wide = 4 if LANES == 16 else 3  # as fit the registers
     for i in range(DIRECTIONS):
         value = vsplat(0)
         for x in range(vectors):
@@ -154,6 +161,7 @@ cdef apart sum_products(
                         sums[triangle(i * tall + a, j * wide + b)] += vsum(total[4 * a + b])
 
 
+@cython.final
 cdef class LocalSums:
     """The memory and the loops that sum the local key over a grid of cells."""
 
@@ -172,10 +180,15 @@ cdef class LocalSums:
         self.held_rows = max(TABLE_PIXELS // width, 8 if cells > 1 else 1)
         self.row_pitch = (round_up(width, 16) + 16) | 16
         self.table_pitch = round_up(self.held_rows * width + 2 * LANES * cells, 16) | 16
-        self.pyramid_memory = Scratch(4 * pyramid_floats(min(batch.width, width + 2 * HALO), batch.channels, masked))
+        self.pyramid_memory = Scratch(
+            4 * pyramid_floats(min(batch.width, width + 2 * HALO), batch.channels, masked)
+        )
         self.row_memory = zeroed(4 * (DIRECTIONS + self.count) * self.row_pitch)
         self.table_memory = Scratch(4 * (DIRECTIONS + self.count + 3) * self.table_pitch)
-        memset(<float*>self.table_memory.data + (DIRECTIONS + self.count) * self.table_pitch, 0, 12 * self.table_pitch)
+        memset(
+            <float*>self.table_memory.data + (DIRECTIONS + self.count) * self.table_pitch, 0,
+            12 * self.table_pitch
+        )
         self.cell_memory = Scratch(cells * sizeof(Cell))
 
     cdef void sum_tile(
@@ -197,14 +210,16 @@ cdef class LocalSums:
         cdef Pyramid pyramid
         start_pyramid(
             &pyramid, image, self.mixing, <float*>self.pyramid_memory.data, top, edge,
-            min(image.height, ys[ys.shape[0] - 1] + HALO) - top, min(image.width, right + HALO) - edge,
+            min(image.height, ys[ys.shape[0] - 1] + HALO) - top,
+            min(image.width, right + HALO) - edge,
         )
         for row in range(ys.shape[0] - 1):
             held = 0
             for y in range(ys[row], ys[row + 1]):
                 make_rows(&pyramid, LEVELS - 1, y - top + (1 << (LEVELS - 2)) + 1)
                 if count == 1 and image.mask == NULL:  # the row can go straight into the table
-                    values, pitch = <float*>self.table_memory.data + held * (right - left), self.table_pitch
+                    values = <float*>self.table_memory.data + held * (right - left)
+                    pitch = self.table_pitch
                 else:
                     values, pitch = <float*>self.row_memory.data, self.row_pitch
                 pixel_values(&pyramid, y - top, left - edge, right - left, values, pitch)
@@ -213,10 +228,14 @@ cdef class LocalSums:
                 held += 1
                 if held == self.held_rows or y + 1 == ys[row + 1]:
                     for i in range(count):
-                        self.sum_cell(cells + i, held, sums + (row * columns + cells[i].index) * size)
+                        self.sum_cell(
+                            cells + i, held, sums + (row * columns + cells[i].index) * size
+                        )
                     held = 0
 
-    cdef void hold_row(self, const Cell* cells, Py_ssize_t count, Py_ssize_t held, bint masked) noexcept nogil:
+    cdef void hold_row(
+        self, const Cell* cells, Py_ssize_t count, Py_ssize_t held, bint masked
+    ) noexcept nogil:
         """Append the row's values to each cell's part of the table, as zeros outside the mask."""
         cdef const float* inside = <float*>self.row_memory.data + DIRECTIONS * self.row_pitch
         cdef const float* source
@@ -227,11 +246,14 @@ cdef class LocalSums:
             source = <float*>self.row_memory.data + value * self.row_pitch
             for i in range(count):
                 start = cells[i].start
-                out = <float*>self.table_memory.data + value * self.table_pitch + cells[i].place + held * cells[i].width
+                out = <float*>self.table_memory.data + value * self.table_pitch
+                out += cells[i].place + held * cells[i].width
                 for x in range(steps(cells[i].width, LANES)):
                     chunk = vload(source + start + x * LANES)
                     if masked:
-                        chunk = vif_less(vsplat(0), vload(inside + start + x * LANES), chunk, vsplat(0))
+                        chunk = vif_less(
+                            vsplat(0), vload(inside + start + x * LANES), chunk, vsplat(0)
+                        )
                     vstore(out + x * LANES, chunk)
 
     cdef void sum_cell(self, const Cell* cell, Py_ssize_t held, double* sums) noexcept nogil:
@@ -242,7 +264,9 @@ cdef class LocalSums:
         sum_products(table, self.table_pitch, steps(held * cell.width, LANES), self.count, sums)
 
 
-cdef void restore_units(double* sums, Py_ssize_t cells, Py_ssize_t channels, double unit) noexcept nogil:
+cdef void restore_units(
+    double* sums, Py_ssize_t cells, Py_ssize_t channels, double unit
+) noexcept nogil:
     """Undo the image's scaling. Most values are roots, so they take the unit's root."""
     cdef double factors[MAX_VALUES]
     cdef int a, b, count = value_count(channels)
@@ -260,7 +284,9 @@ cdef void restore_units(double* sums, Py_ssize_t cells, Py_ssize_t channels, dou
             sums += a + 1
 
 
-def local_sums(Batch batch, const double[:, ::1] mixing, const int64_t[::1] ys, const int64_t[::1] xs):
+def local_sums(
+    Batch batch, const double[:, ::1] mixing, const int64_t[::1] ys, const int64_t[::1] xs
+):
     """Sums over each cell between the rising cuts ys and xs: (images, rows, columns, sums).
 
     The intensity and the colour planes are those of the centred image.
@@ -278,7 +304,9 @@ def local_sums(Batch batch, const double[:, ::1] mixing, const int64_t[::1] ys, 
     result = np.zeros((batch.count, rows, columns, DIRECTIONS + triangle(work.count, 0)))
     cdef double[:, :, :, ::1] sums = result
     cdef Py_ssize_t span = xs[columns] - xs[0]
-    cdef Py_ssize_t width = min(round_up(steps(span, steps(span, LOCAL_TILE)), 16), <Py_ssize_t>LOCAL_TILE)
+    cdef Py_ssize_t width = min(
+        round_up(steps(span, steps(span, LOCAL_TILE)), 16), <Py_ssize_t>LOCAL_TILE
+    )
     with nogil:
         for i in range(batch.count):
             for tile in range(steps(span, width)):
@@ -287,19 +315,25 @@ def local_sums(Batch batch, const double[:, ::1] mixing, const int64_t[::1] ys, 
                     min(xs[0] + (tile + 1) * width, xs[columns]), &sums[i, 0, 0, 0],
                 )
             if batch.images[i].scale != 1:
-                restore_units(&sums[i, 0, 0, 0], rows * columns, batch.channels, 1 / batch.images[i].scale)
+                restore_units(
+                    &sums[i, 0, 0, 0], rows * columns, batch.channels, 1 / batch.images[i].scale
+                )
     return result
 
 
-def box_sums(const double[:, :, ::1] cells, const int64_t[:, ::1] rows, const int64_t[:, ::1] columns):
+def box_sums(
+    const double[:, :, ::1] cells, const int64_t[:, ::1] rows, const int64_t[:, ::1] columns
+):
     """Sums of `cells` over each (start, stop) of `rows` with each of `columns`.
 
-    They are added directly: differences of running sums would blur a faint region beside a bright one.
+    They are added directly: differences of running sums would blur a faint region.
     """
     cdef Py_ssize_t i, j, k, size = cells.shape[2], length = cells.shape[1] * size
     if not (
         all([0 <= rows[i, 0] < rows[i, 1] <= cells.shape[0] for i in range(rows.shape[0])])
-        and all([0 <= columns[i, 0] < columns[i, 1] <= cells.shape[1] for i in range(columns.shape[0])])
+        and all(
+            [0 <= columns[i, 0] < columns[i, 1] <= cells.shape[1] for i in range(columns.shape[0])]
+        )
     ):
         raise ValueError("the boxes must lie within the cells")
     result = np.empty((rows.shape[0], columns.shape[0], size))
@@ -315,7 +349,9 @@ def box_sums(const double[:, :, ::1] cells, const int64_t[:, ::1] rows, const in
     return result
 
 
-cdef void add_rows(const double* rows, Py_ssize_t length, Py_ssize_t count, double* out) noexcept nogil:
+cdef void add_rows(
+    const double* rows, Py_ssize_t length, Py_ssize_t count, double* out
+) noexcept nogil:
     cdef Py_ssize_t i, row, x
     cdef vdouble total
     for i in range(steps(length, DLANES)):

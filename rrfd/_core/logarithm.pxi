@@ -43,7 +43,9 @@ cdef void factorise(vfloat* columns, int size, float ridge) noexcept nogil:
         weight = vsplat(1) / vsqrt(vmax(column[k], vsplat(ridge)))
         for a in range(k + 1, size):
             # Nor may it explain more of another value than is left of it.
-            column[a] = vcopysign(vmin(vabs(column[a] * weight), vsqrt(vabs(columns[a * size + a]))), column[a])
+            column[a] = vcopysign(
+                vmin(vabs(column[a] * weight), vsqrt(vabs(columns[a * size + a]))), column[a]
+            )
         column[k] = vsplat(1) / weight
         for b in range(k + 1, size):
             for a in range(b, size):
@@ -64,7 +66,7 @@ cdef void orthogonalise(vfloat* columns, vfloat* lengths, int size) noexcept nog
     cdef vfloat cosines[MAX_VALUES]
     cdef vfloat sines[MAX_VALUES]
     cdef int pairs[MAX_VALUES]
-    cdef vfloat product, gap, tangent, worst, first, second, one = vsplat(1)
+    cdef vfloat product, gap, tangent, worst, first, second, one = vsplat(1), moving = one
     cdef int sweep, turn, p, q, a, i, count
     cdef bint settled = False
     for sweep in range(MAX_SWEEPS + 1):
@@ -82,7 +84,10 @@ cdef void orthogonalise(vfloat* columns, vfloat* lengths, int size) noexcept nog
                 product = column_dot(columns + p * size, columns + q * size, size)
                 worst = vmax(worst, product * product - vsplat(1e-6) * lengths[p] * lengths[q])
                 gap = (lengths[q] - lengths[p]) * vsplat(0.5)
-                tangent = product / vcopysign(vabs(gap) + vsqrt(gap * gap + product * product) + vsplat(1e-15), gap)
+                tangent = product / vcopysign(
+                    vabs(gap) + vsqrt(gap * gap + product * product) + vsplat(1e-15), gap
+                )
+                tangent *= moving
                 lengths[p] -= tangent * product
                 lengths[q] += tangent * product
                 cosines[count] = one / vsqrt(one + tangent * tangent)
@@ -95,7 +100,9 @@ cdef void orthogonalise(vfloat* columns, vfloat* lengths, int size) noexcept nog
                     first, second = columns[p + a], columns[q + a]
                     columns[p + a] = cosines[i] * first - sines[i] * second
                     columns[q + a] = sines[i] * first + cosines[i] * second
-        settled = not vany_less(vsplat(0), worst)  # what was left, this sweep has squared
+        # What was left, this sweep has squared. A settled lane rests, whatever its neighbours do.
+        moving = vif_less(vsplat(0), worst, moving, vsplat(0))
+        settled = not vany_less(vsplat(0), moving)
 
 
 def log_vectors(
@@ -115,7 +122,10 @@ def log_vectors(
         size <= MAX_VALUES
         and sums.shape[1] == triangle(values, 0) and (sums.strides[1] == 8 or count == 0)
         and factors.shape[0] == shifts.shape[0] == count and shifts.shape[1] == values
-        and all([0 <= picks[i, a - 1] < picks[i, a] < values for i in range(blocks) for a in range(1, size)])
+        and all(
+            [0 <= picks[i, a - 1] < picks[i, a] < values
+             for i in range(blocks) for a in range(1, size)]
+        )
     ):
         raise ValueError("the sums and their blocks have inconsistent shapes")
     result = np.empty((total, triangle(size, 0)), np.float32)

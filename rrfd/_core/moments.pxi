@@ -48,7 +48,8 @@ cdef inline bint takes(Part* part, int channel) noexcept nogil:
 
 
 cdef apart sum_pairs(
-    Lanes* kind, Width* width, Part* part, Fill* fill, const Channels* channels, const Run* run, const Run* stop,
+    Lanes* kind, Width* width, Part* part, Fill* fill, const Channels* channels, const Run* run,
+    const Run* stop,
     double weight, double* sums,
 ) noexcept nogil:
     """Add the sums that visit every pair, for some runs."""
@@ -70,7 +71,9 @@ cdef apart sum_pairs(
             if full:
                 own[c] = load_at(kind, channels.values[c], run.first * copies)
             else:
-                own[c] = repeat_at(kind, channels.values[c], run.first * copies, copies, copy_of_lane)
+                own[c] = repeat_at(
+                    kind, channels.values[c], run.first * copies, copies, copy_of_lane
+                )
         at, left = run_second(run) * copies, run_length(run) * copies
         for c in range(n if full and takes(part, 1) else 0):  # for sum_runs
             prefetch(<const char*>channels.prefix[c] + at * (sizeof(Lanes) // lanes))
@@ -79,7 +82,10 @@ cdef apart sum_pairs(
         while True:
             for c in range(n):
                 other = load_at(kind, channels.values[c], at)
-                d[c] = and_at(kind, own[c] - other, channels.fading_abs, 0 if full else lanes - min(left, lanes))
+                d[c] = and_at(
+                    kind, own[c] - other, channels.fading_abs,
+                    0 if full else lanes - min(left, lanes)
+                )
                 s[c] = own[c] + other
             for c in range(n):
                 if takes(part, c):
@@ -107,7 +113,8 @@ cdef apart sum_pairs(
 
 
 cdef apart sum_runs(
-    Lanes* kind, Width* width, const Channels* channels, const Run* run, const Run* stop, double weight, double* sums
+    Lanes* kind, Width* width, const Channels* channels, const Run* run, const Run* stop,
+    double weight, double* sums,
 ) noexcept nogil:
     """Add ri rj' + ri' rj. Only the first `copies` lanes count."""
     cdef Lanes own[3]
@@ -130,7 +137,10 @@ cdef apart sum_runs(
     for c in range(n):
         for e in range(n):
             if e <= c:
-                add_to(kind, sums + (SUM_CROSS + triangle(c, e)) * LANES, total[3 * c + e] + total[3 * e + c], weight)
+                add_to(
+                    kind, sums + (SUM_CROSS + triangle(c, e)) * LANES,
+                    total[3 * c + e] + total[3 * e + c], weight
+                )
 
 
 cdef void sum_bundles(
@@ -162,7 +172,9 @@ cdef void sum_bundles(
             run = done
 
 
-cdef void sum_lanes(Lanes* kind, Width* width, const Channels* channels, Page page, double* sums) noexcept nogil:
+cdef void sum_lanes(
+    Lanes* kind, Width* width, const Channels* channels, Page page, double* sums
+) noexcept nogil:
     if channels.copies == lane_count(kind):
         sum_bundles(kind, width, <One*>NULL, channels, page, sums)
     else:
@@ -181,6 +193,7 @@ cdef inline double lane_total(const double* lanes, Py_ssize_t first, Py_ssize_t 
     return total
 
 
+@cython.final
 cdef class RadonPixels:
     """The Radon pixels of a few images, standardised and laid out for the lanes."""
 
@@ -192,7 +205,9 @@ cdef class RadonPixels:
     cdef double* rounded  # the values again, as (images, channels, lines)
     cdef Py_ssize_t count, channels, lines, pitch, copies, turns, lanes, item_bytes
 
-    def __cinit__(self, const double[:, :, ::1] pixels, const int32_t[:, ::1] symmetries, bint precise):
+    def __cinit__(
+        self, const double[:, :, ::1] pixels, const int32_t[:, ::1] symmetries, bint precise
+    ):
         """`pixels` is (images, channels, lines); each row of `symmetries` permutes the lines.
 
         `precise` sums in float64 throughout, with half the lanes.
@@ -206,7 +221,9 @@ cdef class RadonPixels:
         while self.copies < self.count * self.turns:
             self.copies *= 2
         # In bytes. The odd remainder keeps the channels in different cache sets.
-        self.pitch = round_up(((self.lines + 1) * self.copies + LANES) * self.item_bytes, 4096) + 704
+        self.pitch = round_up(
+            ((self.lines + 1) * self.copies + LANES) * self.item_bytes, 4096
+        ) + 704
         self.memory = Scratch(2 * self.channels * self.pitch)
         self.values = <char*>self.memory.data
         self.prefix = self.values + self.channels * self.pitch
@@ -293,7 +310,9 @@ cdef class RadonPixels:
                     sum_lanes(<vfloat*>NULL, <Three*>NULL, &channels, page, sums)
                 for key in range(page.key_count):
                     for c in range(self.count):
-                        self.gather(sums + key * SUM_COUNT * LANES, c, &trios[t, 0], &out[c, key, 0, 0])
+                        self.gather(
+                            sums + key * SUM_COUNT * LANES, c, &trios[t, 0], &out[c, key, 0, 0]
+                        )
         return result
 
     cdef inline void gather(
@@ -307,7 +326,9 @@ cdef class RadonPixels:
             out[trio[c]] = lane_total(sums + (SUM_D + c) * LANES, first, turns, self.lanes, step)
             for e in range(n):
                 at = (1 + trio[c]) * size + trio[e]
-                out[at] = lane_total(sums + (SUM_DS + 3 * c + e) * LANES, first, turns, self.lanes, step)
+                out[at] = lane_total(
+                    sums + (SUM_DS + 3 * c + e) * LANES, first, turns, self.lanes, step
+                )
                 if e < c:
                     out[at + size * size] = lane_total(
                         sums + (SUM_GAP + 3 - c - e) * LANES, first, turns, self.lanes, step
@@ -344,8 +365,13 @@ cdef class RadonPixels:
                     if size == 1:
                         dots(<One*>NULL, &weights[key, 0], folded, orbits, line_sums)
                     for t in range(0, terms if size > 1 else 0, 9):
-                        dots(<Three*>NULL, &weights[key, 0], folded + t * orbits, orbits, line_sums + t)
-                    self.finish_key(i, &pair_sums[i, key, 0, 0], line_sums, counts[key], &out[i, 0, key], keys)
+                        dots(
+                            <Three*>NULL, &weights[key, 0], folded + t * orbits, orbits,
+                            line_sums + t
+                        )
+                    self.finish_key(
+                        i, &pair_sums[i, key, 0, 0], line_sums, counts[key], &out[i, 0, key], keys
+                    )
         return result
 
     cdef void finish_key(
@@ -372,7 +398,9 @@ cdef class RadonPixels:
         for c in range(n):
             for e in range(n):
                 both = scale[c] * scale[e]
-                covariance[triangle(n + c, e) * pitch] = (products[e * n + c] * quarter - s[c] * d[e]) * both
+                covariance[triangle(n + c, e) * pitch] = (
+                    products[e * n + c] * quarter - s[c] * d[e]
+                ) * both
                 if e > c:
                     continue
                 dd = (d_squared[c] + d_squared[e] - gaps[c * n + e]) / 2 * quarter - d[c] * d[e]
@@ -381,7 +409,9 @@ cdef class RadonPixels:
                 covariance[triangle(n + c, n + e) * pitch] = (max(ss, 0.0) if e == c else ss) * both
 
 
-cdef void centre_and_spread(const double* values, Py_ssize_t count, double* centre, double* spread) noexcept nogil:
+cdef void centre_and_spread(
+    const double* values, Py_ssize_t count, double* centre, double* spread
+) noexcept nogil:
 
     cdef vdouble first = dsplat(values[0]), total = dsplat(0), squares = dsplat(0), value
     cdef double shift, rest = 0, rest_squares = 0
@@ -399,7 +429,8 @@ cdef void centre_and_spread(const double* values, Py_ssize_t count, double* cent
 
 
 cdef void fold(
-    Width* width, const double* values, Py_ssize_t channels, Py_ssize_t lines, const int32_t[:, ::1] orbits,
+    Width* width, const double* values, Py_ssize_t channels, Py_ssize_t lines,
+    const int32_t[:, ::1] orbits,
     double* out, Py_ssize_t pitch,
 ) noexcept nogil:
     """Sum r, then r r', over the lines of each orbit: they have the same weight in every key."""

@@ -35,7 +35,7 @@ cdef void key_row(
     const double* offset, const double* middle, const double* half, Py_ssize_t first,
     Py_ssize_t start, Py_ssize_t count, double cos, double sin, int levels, int32_t* keys,
 ) noexcept nogil:
-    """Keys of line `first` with `count` lines from `start`, at an angle of the given cos and sin."""
+    """Keys of line `first` with `count` lines from `start`, at an angle of this cos and sin."""
     cdef vdouble tolerance = dsplat(TOLERANCE), q = dsplat(levels), top = dsplat(levels - 1)
     cdef vdouble whole = dsplat(6755399441055744.0)  # adding it rounds to a whole number
     cdef vdouble slack = dsplat(TOLERANCE - 0.5), half_one = dsplat(0.5)
@@ -65,6 +65,7 @@ cdef void key_row(
         )
 
 
+@cython.final
 cdef class Page:
     """The runs of some blocks of pairs, in bundles of one key and one weight."""
 
@@ -138,7 +139,8 @@ cdef class Page:
             else:
                 key_row(
                     &segments[0, 0], &segments[1, 0], &segments[2, 0], first, start, count,
-                    cos[b] * cos[a] + sin[b] * sin[a], sin[b] * cos[a] - cos[b] * sin[a], levels, keys,
+                    cos[b] * cos[a] + sin[b] * sin[a], sin[b] * cos[a] - cos[b] * sin[a], levels,
+                    keys,
                 )
                 last = keys[count - 1]
                 for j in range(LANES):
@@ -152,7 +154,9 @@ cdef class Page:
                     length = min(edges[j + 1] - at, <Py_ssize_t>MAX_RUN)
                     loose[listed] = Run(first, (start + at) << LENGTH_BITS | (length - 1))
                     classes[listed] = (
-                        keys[edges[j]] * LENGTH_CLASSES + min(length, <Py_ssize_t>LENGTH_CLASSES) - 1
+                        keys[edges[j]] * LENGTH_CLASSES + min(
+                            length, <Py_ssize_t>LENGTH_CLASSES
+                        ) - 1
                     )
                     listed += 1
                     at += length
@@ -196,6 +200,18 @@ cdef class Page:
         self.run_count = total
         return 0
 
+    def runs_of(self, int key):
+        """The key's runs, as rows of first line, second line and length."""
+        cdef Py_ssize_t b, r
+        return np.array(
+            [
+                (self.runs[r].first, run_second(self.runs + r), run_length(self.runs + r))
+                for b in range(self.bundle_count) if self.bundles[b].key == key
+                for r in range(self.bundles[b].start, self.bundles[b].stop)
+            ],
+            np.int64,
+        ).reshape(-1, 3)
+
     def tally(self, int32_t[:, ::1] changes):
         """Add each line's weighted number of pairs in each key, as differences along the lines."""
         if changes.shape[0] != self.key_count or changes.shape[1] != self.line_count + 1:
@@ -216,7 +232,9 @@ cdef class Page:
                     row[run_second(run) + length] -= weight
 
 
-def line_weights(const int32_t[:, ::1] changes, const int32_t[::1] orbit, Py_ssize_t orbits, double share):
+def line_weights(
+    const int32_t[:, ::1] changes, const int32_t[::1] orbit, Py_ssize_t orbits, double share
+):
     """From a tally, `share` times each orbit's total in each key, and each key's total."""
     cdef Py_ssize_t key, line
     result = np.zeros((changes.shape[0], orbits))

@@ -123,6 +123,7 @@ cdef void find_centre(Image* image) noexcept nogil:
             image.centre[c] = <float>image.centre[c]
 
 
+@cython.final
 cdef class Batch:
     """Images of one shape, (H, W, C) with packed rows, and their masks, ready for the kernels."""
 
@@ -230,7 +231,9 @@ cdef void split_channels(
                 out[c * plane + x] = <float>(values[x * channels + c] * scale - shift[c])
 
 
-cdef inline void prefetch_row(const Image* image, Py_ssize_t y, Py_ssize_t left, Py_ssize_t count) noexcept nogil:
+cdef inline void prefetch_row(
+    const Image* image, Py_ssize_t y, Py_ssize_t left, Py_ssize_t count
+) noexcept nogil:
     cdef Py_ssize_t line, size = image.channels * image.item_bytes
     for line in range(steps(count * size, 64)):
         prefetch(image.data + y * image.row_bytes + left * size + 64 * line)
@@ -259,7 +262,9 @@ cdef void read_row(
         else:
             widen(<const uint16_t*>row, count * channels, widened)
         # Whole vectors spare the loops their scalar tails.
-        memset(widened + count * channels, 0, (round_up(count, 16) - count) * channels * sizeof(float))
+        memset(
+            widened + count * channels, 0, (round_up(count, 16) - count) * channels * sizeof(float)
+        )
         split_channels(widened, image, round_up(count, 16), out, plane)
     if image.mask != NULL:
         mask = image.mask + y * image.mask_row_bytes + left

@@ -35,7 +35,9 @@ cdef inline Py_ssize_t pyramid_pitch(Py_ssize_t width) noexcept nogil:
 
 
 cdef Py_ssize_t pyramid_floats(Py_ssize_t width, Py_ssize_t channels, bint masked) noexcept nogil:
-    return pyramid_pitch(width) * ((channels + masked) * LEVELS * RING * (1 + masked) + channels + 2)
+    return pyramid_pitch(width) * (
+        (channels + masked) * LEVELS * RING * (1 + masked) + channels + 2
+    )
 
 
 cdef void start_pyramid(
@@ -110,23 +112,32 @@ cdef inline vfloat binomial(
 ) noexcept nogil:
     """Written about the middle tap, so that a flat row stays exactly flat."""
     cdef vfloat middle = vload(c), twice = middle + middle
-    return middle + (vload(a) + vload(e) - twice) * vsplat(0.0625) + (vload(b) + vload(d) - twice) * vsplat(0.25)
+    return middle + (
+        vload(a) + vload(e) - twice
+    ) * vsplat(0.0625) + (vload(b) + vload(d) - twice) * vsplat(0.25)
 
 
 cdef void make_smooth_row(Pyramid* p, Py_ssize_t plane, int level, Py_ssize_t y) noexcept nogil:
     cdef Py_ssize_t i, x, gap = 1 << (level - 1)
     cdef const float* rows[5]
     cdef float* across = p.spare
+    cdef const float* at
     cdef float* out = p.smoothed + row_offset(p, plane, level, y)
     for i in range(5):
         rows[i] = p.smoothed + row_offset(p, plane, level - 1, y + (i - 2) * gap)
     for i in range(steps(p.width + 2 * MIRRORED, LANES)):
         x = i * LANES - MIRRORED
-        vstore(across + x, binomial(rows[0] + x, rows[1] + x, rows[2] + x, rows[3] + x, rows[4] + x))
+        vstore(
+            across + x, binomial(rows[0] + x, rows[1] + x, rows[2] + x, rows[3] + x, rows[4] + x)
+        )
     vstore(across + p.width + MIRRORED, vsplat(0))
     for i in range(steps(p.width, LANES)):
         x = i * LANES
-        vstore(out + x, binomial(across + x - 2 * gap, across + x - gap, across + x, across + x + gap, across + x + 2 * gap))
+        at = across + x
+        vstore(
+            out + x,
+            binomial(at - 2 * gap, at - gap, at, at + gap, at + 2 * gap)
+        )
     mirror_ends(p, out)
 
 

@@ -44,7 +44,10 @@ cdef void aim(
     else:
         sweep.step, sweep.slope = -1 / sin, cos / sin
         sweep.origin = half_height - (s + half_width * cos) / sin
-    sweep.stride = min(<Py_ssize_t>LANES, <Py_ssize_t>((PICK_REACH - PICK_ALIGNMENT + 1 - 1e-6) / fabs(sweep.step)) + 1)
+    sweep.stride = min(
+        <Py_ssize_t>LANES,
+        <Py_ssize_t>((PICK_REACH - PICK_ALIGNMENT + 1 - 1e-6) / fabs(sweep.step)) + 1
+    )
     if sweep.slope == 0 and sweep.origin == floor(sweep.origin):  # no fractions to make room for
         sweep.stride = LANES
     for lane in range(LANES):
@@ -84,7 +87,9 @@ cdef apart sweep_band(
         for r in range(band.rows):
             lanes = offsets + isplat(<int32_t>((position & within) >> (32 - POSITION_BITS)))
             index = lanes >> POSITION_BITS
-            right = vfrom_int((lanes >> (POSITION_BITS - WEIGHT_BITS)) & isplat((1 << WEIGHT_BITS) - 1))
+            right = vfrom_int(
+                (lanes >> (POSITION_BITS - WEIGHT_BITS)) & isplat((1 << WEIGHT_BITS) - 1)
+            )
             left = vsplat(1 << WEIGHT_BITS) - right
             for c in range(<int>sizeof(Width)):
                 pixels = row + c * band.plane + ((position & ~within) >> 32)
@@ -103,7 +108,9 @@ cdef apart sweep_band(
         k += sweep.stride
 
 
-cdef void collapse(const Band* band, Py_ssize_t channels, float* out, Py_ssize_t plane) noexcept nogil:
+cdef void collapse(
+    const Band* band, Py_ssize_t channels, float* out, Py_ssize_t plane
+) noexcept nogil:
     """Add the band's rows into one, with its margins."""
     cdef Py_ssize_t c, r, x
     cdef vfloat total
@@ -141,7 +148,9 @@ cdef void project_band(
                 collapse(&part, taken, collapsed + MARGIN, TILE + 2 * MARGIN)
                 part.data, part.plane, part.rows = collapsed + MARGIN, TILE + 2 * MARGIN, 1
             if taken == 3:
-                sweep_band(<Three*>NULL, sweeps + a, &part, 1 / image.scale, sums + c * pitch, pitch)
+                sweep_band(
+                    <Three*>NULL, sweeps + a, &part, 1 / image.scale, sums + c * pitch, pitch
+                )
             else:
                 sweep_band(<One*>NULL, sweeps + a, &part, 1 / image.scale, sums + c * pitch, pitch)
         c += taken
@@ -156,7 +165,9 @@ cdef inline void transpose_square(
     cdef int i, _shuffle
     for i in range(LANES):
         rows[i] = vload(source + i * source_pitch)
-    for _shuffle in range(<int>(LANES > 1) + <int>(LANES > 2) + <int>(LANES > 4) + <int>(LANES > 8)):
+    for _shuffle in range(
+        <int>(LANES > 1) + <int>(LANES > 2) + <int>(LANES > 4) + <int>(LANES > 8)
+    ):
         for i in range(LANES // 2):
             zipped[2 * i] = vzip(rows[i], rows[i + LANES // 2], 0)
             zipped[2 * i + 1] = vzip(rows[i], rows[i + LANES // 2], 1)
@@ -180,7 +191,9 @@ cdef void project_tile(
 
     for start_step in range(steps(height, BAND)):
         start = start_step * BAND
-        band = Band(tile + start * pitch, pitch, plane, min(BAND, height - start), width, top + start, left)
+        band = Band(
+            tile + start * pitch, pitch, plane, min(BAND, height - start), width, top + start, left
+        )
         for i in range(start, start + band.rows):
             prefetch_row(image, min(top + i + BAND, image.height - 1), left, width)
             read_row(image, top + i, left, width, tile + i * pitch, plane)
@@ -199,9 +212,12 @@ cdef void project_tile(
                 for i in range(BAND // LANES):
                     transpose_square(
                         tile + c * plane + j * LANES * pitch + start + i * LANES, pitch,
-                        turned + c * turned_plane + i * LANES * turned_pitch + j * LANES, turned_pitch,
+                        turned + c * turned_plane + i * LANES * turned_pitch + j * LANES,
+                        turned_pitch,
                     )
-        band = Band(turned, turned_pitch, turned_plane, min(BAND, width - start), height, left + start, top)
+        band = Band(
+            turned, turned_pitch, turned_plane, min(BAND, width - start), height, left + start, top
+        )
         project_band(image, &band, False, sweeps, angles, sums, sums_pitch)
 
 
@@ -214,7 +230,7 @@ def project(
     Angle a has the lines starts[a] to starts[a + 1], one unit apart about the image's centre.
     """
     cdef Py_ssize_t angles = cos.shape[0], a, i, y, x, rows
-    if sin.shape[0] != angles or starts.shape[0] != angles + 1 or not 0 <= top <= bottom <= batch.height:
+    if not (sin.shape[0] == angles == starts.shape[0] - 1 and 0 <= top <= bottom <= batch.height):
         raise ValueError("inconsistent angles or rows")
     result = np.zeros((batch.count, batch.channels, starts[angles]))
     cdef double[:, :, ::1] sums = result

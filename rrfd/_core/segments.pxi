@@ -35,13 +35,16 @@ def mask_hull(const uint8_t[:, :] mask):
             while x > 0 and not mask[y, x - 1]:
                 x -= 1
             if x > 0:
-                count = extend_chain(chain, left_count, count, x - width / 2.0, height / 2.0 - y - 1)
+                count = extend_chain(
+                    chain, left_count, count, x - width / 2.0, height / 2.0 - y - 1
+                )
                 count = extend_chain(chain, left_count, count, x - width / 2.0, height / 2.0 - y)
     return result[:count]
 
 
 def clip_lines(
-    const double[:, ::1] hull, const double[::1] cos, const double[::1] sin, const int64_t[::1] starts
+    const double[:, ::1] hull, const double[::1] cos, const double[::1] sin,
+    const int64_t[::1] starts,
 ):
     """Each line's offset s, and the middle and half length of its part inside the hull: (3, lines).
 

@@ -16,7 +16,7 @@ cdef extern from "vector.h" nogil:
     ctypedef double vdouble
     ctypedef int vint
     ctypedef float* unaliased
-    ctypedef void apart  # the result of a loop that is never inlined, so that it has all the registers
+    ctypedef void apart  # marks a loop as never inlined, so that it has all the registers
 
     vfloat vload(const float*)
     void vstore(float*, vfloat)
@@ -100,7 +100,9 @@ cdef inline Lanes load_at(Lanes* kind, const void* values, Py_ssize_t at) noexce
         return dload(<const double*>values + at)
 
 
-cdef inline Lanes first_at(Lanes* kind, const void* values, Py_ssize_t at, int count) noexcept nogil:
+cdef inline Lanes first_at(
+    Lanes* kind, const void* values, Py_ssize_t at, int count
+) noexcept nogil:
     if Lanes is vfloat:
         return vload_first(<const float*>values + at, count)
     else:
@@ -152,6 +154,7 @@ cdef inline double dot(const double* a, const double* b, Py_ssize_t count) noexc
     return dsum(total)
 
 
+@cython.final
 cdef class Scratch:
     """Uninitialised memory that starts on a cache line and is freed with the object."""
 

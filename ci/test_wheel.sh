@@ -1,0 +1,32 @@
+#!/usr/bin/env bash
+# Test the wheel in dist/ in clean environments. Needs micromamba and qemu-user.
+source "$(dirname "$0")/common.sh"
+WHEEL=$(echo "$ROOT"/dist/*.whl)
+
+step "The wheel with the oldest declared dependencies"
+python3 - "$ROOT/pyproject.toml" > "$WORK/oldest.txt" <<'PYTHON'
+import sys, tomllib
+with open(sys.argv[1], "rb") as file:
+    print(*(need.replace(">=", "==") for need in tomllib.load(file)["project"]["dependencies"]), sep="\n")
+PYTHON
+environment oldest python3 --constraint "$WORK/oldest.txt" "$WHEEL[test]"
+run_tests "$WORK/oldest/bin/python" -m pytest -q
+
+step "The wheel on a processor without AVX"
+nehalem=(env -u OPENBLAS_CORETYPE qemu-x86_64 -cpu Nehalem "$WORK/oldest/bin/python")
+run_tests "${nehalem[@]}" -c "from rrfd import _core; assert _core.AVAILABLE == ['baseline']"
+run_tests "${nehalem[@]}" -m pytest -q "${KERNEL_TESTS[@]}" -k "baseline"
+
+step "The wheel on a newer Python, with the newest dependencies"
+micromamba create -q -y -p "$WORK/python-3.14" -c conda-forge python=3.14 python-gil
+environment newest "$WORK/python-3.14/bin/python" "$WHEEL[test]"
+run_tests "$WORK/newest/bin/python" -m pytest -q
+
+step "A project that depends on rrfd, installed from git"
+cp -r "$ROOT/ci/downstream" "$WORK/downstream-source"
+environment downstream python3 "git+file://$ROOT" "$WORK/downstream-source" mypy
+(cd "$WORK" && downstream/bin/python -m sorter)
+
+step "The same project on the wheel, type-checked"
+"$WORK/downstream/bin/python" -m pip install -q --force-reinstall --no-deps "$WHEEL"
+(cd "$WORK" && downstream/bin/python -m sorter && downstream/bin/mypy --strict downstream-source/sorter.py)

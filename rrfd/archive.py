@@ -1,0 +1,146 @@
+"""The container of saved files: an uncompressed .npz with a JSON header. See docs/files.md."""
+
+import json
+import math
+import os
+import shutil
+import struct
+import uuid
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from tokenize import TokenError
+from typing import IO, Any
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from .errors import FormatError
+from .settings import RECIPE
+
+FORMAT = 1
+
+StrPath = str | os.PathLike[str]
+
+# What zipfile, NumPy and json raise on damaged bytes, and our own code on a wrong header.
+_DAMAGE = (
+    *(zipfile.BadZipFile, EOFError, OSError, RuntimeError, struct.error, SyntaxError, TokenError),
+    *(ArithmeticError, AttributeError, LookupError, TypeError, ValueError),
+)
+
+
+def check_writable(path: StrPath) -> Path:
+    """Return the file that ``path`` leads to, if it can be replaced."""
+    target = Path(os.path.realpath(path))
+    if target.exists() and not target.is_file():
+        raise ValueError(f"{os.fspath(path)} is not a regular file; give the name of a file.")
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"Cannot write {os.fspath(path)}: its folder does not exist.")
+    return target
+
+
+@contextmanager
+def atomic_write(path: StrPath) -> Iterator[IO[bytes]]:
+    """Open a file that replaces ``path`` only once it is whole and on disk."""
+    target = check_writable(path)
+    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with open(partial, "xb") as file:
+            if target.exists():
+                shutil.copymode(target, partial)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(partial, target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write(path: StrPath, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
+    text = json.dumps({"format": FORMAT, "recipe": RECIPE, **header}, default=lambda x: x.item())
+    members = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
+    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, array in members.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                npy.write_array(member, np.asarray(array, order="C"), (1, 0), allow_pickle=False)
+
+
+class Reader:
+    """An open file whose versions are known to this release."""
+
+    def __init__(self, file: IO[bytes], name: str, mmap: bool) -> None:
+        self.file, self.mmap = file, mmap
+        self.zip = zipfile.ZipFile(file)
+        self.sizes: dict[str, int] = {}
+        members = self.zip.infolist()
+        if any(member.compress_type != zipfile.ZIP_STORED for member in members):
+            raise ValueError("it is compressed")
+        if sum(member.file_size for member in members) > os.fstat(file.fileno()).st_size:
+            raise ValueError("it declares more data than it holds")
+        self.header: dict[str, Any] = json.loads(
+            self.array("header", "u", "#", mmap=False).tobytes()
+        )
+        for what, known in (("format", FORMAT), ("recipe", RECIPE)):
+            if self.header[what] > known:
+                raise FormatError(
+                    f"{name} has {what} version {self.header[what]}, and this release of rrfd "
+                    f"knows only up to {known}; upgrade rrfd."
+                )
+            if self.header[what] != known:
+                raise ValueError(f"it has no known {what} version")
+
+    def array(
+        self, name: str, kinds: str, *shape: int | str, mmap: bool | None = None
+    ) -> NDArray[Any]:
+        """Read an array, checking it first.
+
+        ``kinds`` are the dtype kinds allowed. A name in ``shape`` stands for one size throughout
+        the file.
+        """
+        info = self.zip.getinfo(f"{name}.npy")
+        with self.zip.open(info) as member:
+            if npy.read_magic(member) != (1, 0):
+                raise ValueError(f"{name} is not in .npy format 1.0")
+            found, fortran, dtype = npy.read_array_header_1_0(member)
+            start = member.tell()
+            wanted = [
+                size if isinstance(size, int) else self.sizes.setdefault(size, seen)
+                for size, seen in zip(shape, found, strict=True)
+            ]
+            if (
+                list(found) != wanted
+                or fortran
+                or dtype.kind not in kinds
+                or start + math.prod(found) * dtype.itemsize != info.file_size
+                or not dtype.itemsize
+            ):
+                raise ValueError(f"{name} is {dtype} of shape {found}, which does not fit")
+            if (self.mmap if mmap is None else mmap) and 0 not in found:
+                return np.memmap(self.file, dtype, "r", self._data_offset(info) + start, found)
+            member.seek(0)
+            array: NDArray[Any] = npy.read_array(member, allow_pickle=False)  # checks the CRC
+        if dtype.kind == "f" and not np.isfinite(array).all():
+            raise ValueError(f"{name} holds NaN or infinity")
+        return array
+
+    def _data_offset(self, info: zipfile.ZipInfo) -> int:
+        """A member's data follows a 30-byte header that ends in the lengths of two more fields."""
+        self.file.seek(info.header_offset + 26)
+        return int(info.header_offset + 30 + sum(struct.unpack("<HH", self.file.read(4))))
+
+
+@contextmanager
+def read(path: StrPath, mmap: bool = False) -> Iterator[Reader]:
+    """Open a saved file. Whatever then goes wrong in making sense of it is a ``FormatError``."""
+    with open(path, "rb") as file:
+        try:
+            yield Reader(file, os.fspath(path), mmap)
+        except FormatError:
+            raise
+        except _DAMAGE as error:
+            raise FormatError(
+                f"{os.fspath(path)} is damaged, or was not written by rrfd.save ({error}); "
+                "restore it from a copy, or make it again."
+            ) from error

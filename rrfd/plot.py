@@ -1,0 +1,188 @@
+"""Figures, with matplotlib. Each function returns a new ``Figure``.
+
+Labels and file names are drawn as plain text, never as TeX or mathtext.
+"""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from numpy.typing import ArrayLike, NDArray
+
+from .evaluation import PAPER, Evaluation, Method
+from .images import source, sources
+from .key_contents import key_pairs, recovered_image
+from .projection import radon
+from .settings import Settings
+from .text import printable
+
+_PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
+_MOST_PIXELS_A_SIDE = 2000
+
+
+def sinogram(image: Any, angles: ArrayLike | None = None) -> Figure:
+    """Draw an image beside its Radon transform."""
+    degrees = np.sort(np.arange(180) if angles is None else np.atleast_1d(angles))
+    values = np.atleast_3d(radon(image, degrees)).mean(axis=2)
+    figure, (left, right) = plt.subplots(1, 2, figsize=(9, 4), layout="constrained")
+    _show(left, image, "image")
+    offsets = np.arange(len(values)) - (len(values) - 1) / 2
+    mesh = right.pcolormesh(degrees, offsets, values, cmap="magma", rasterized=True)
+    right.set(xlabel="angle α (degrees)", ylabel="offset s (pixels)", title="sinogram")
+    figure.colorbar(mesh, label="line integral")
+    return figure
+
+
+def key_image(image: Any, key: int, angle_step: float = 30, bin_size: float = 0.1) -> Figure:
+    """Draw an image beside what one key holds of it: the key's Radon pixels, projected back."""
+    recovered = recovered_image(source(image).open(), key, Settings(angle_step, bin_size))
+    figure, (left, right) = plt.subplots(1, 2, figsize=(8, 4.2), layout="constrained")
+    _show(left, image, "image")
+    _show(right, recovered, f"recovered from key {key}")
+    return figure
+
+
+def key_histogram(image: Any, key: int, angle_step: float = 30, bin_size: float = 0.1) -> Figure:
+    """Draw the histogram of one key's pairs, along their two principal axes."""
+    pairs = key_pairs(source(image).open(), key, Settings(angle_step, bin_size))
+    pairs -= pairs.mean(axis=0)
+    directions = np.linalg.eigh(pairs.T @ pairs)[1]
+    figure, axes = plt.subplots(figsize=(5.2, 4), layout="constrained")
+    mesh = axes.hist2d(pairs @ directions[:, -1], pairs @ directions[:, -2], 20, cmap="magma")[3]
+    axes.set(xlabel="first principal axis", ylabel="second principal axis", title=f"key {key}")
+    figure.colorbar(mesh, label="pairs")
+    return figure
+
+
+def accuracy_by_angle_step(
+    images: Any,
+    labels: ArrayLike,
+    angle_steps: Sequence[float] = (10, 15, 20, 30, 45, 60, 90),
+    train_per_class: Sequence[int] = (5,),
+    splits: int = 10,
+    groups: ArrayLike | None = None,
+    method: Method = PAPER,
+) -> Figure:
+    """Measure and draw the accuracy at each angle step, with its deviation over the splits."""
+    opened, table = list(sources(images)), []
+    for step in angle_steps:
+        stepped = replace(method, settings=replace(method.settings, angle_step=step))
+        evaluation = Evaluation(opened, labels, groups, stepped)
+        table.append([evaluation.accuracies(evaluation.splits(t, splits)) for t in train_per_class])
+    figure, axes = plt.subplots(figsize=(6, 4), layout="constrained")
+    for count, percent in zip(train_per_class, 100 * np.swapaxes(table, 0, 1), strict=True):
+        mean, deviation = percent.mean(axis=1), percent.std(axis=1)
+        axes.errorbar(angle_steps, mean, deviation, marker="o", capsize=3, label=str(count))
+    axes.set(xlabel="angle step (degrees)", ylabel="accuracy (%)", xticks=angle_steps)
+    axes.legend(title="training images a class")
+    return figure
+
+
+def confusion(images: Any, truth: ArrayLike, predicted: ArrayLike, most: int = 12) -> Figure:
+    """Draw the confusion matrix, and up to ``most`` of the misclassified images."""
+    opened = list(sources(images))
+    truth, predicted = np.asarray(truth).astype(str), np.asarray(predicted).astype(str)
+    if not len(opened) == len(truth) == len(predicted):
+        raise ValueError("Give one true and one predicted label for each image.")
+    classes, codes = np.unique([*truth, *predicted], return_inverse=True)
+    counts = np.zeros((len(classes), len(classes)), int)
+    np.add.at(counts, tuple(codes.reshape(2, -1)), 1)
+
+    figure = plt.figure(figsize=(12, 5.5), layout="constrained")
+    left, right = figure.subfigures(1, 2, squeeze=False)[0]
+    axes = left.subplots()
+    axes.imshow(np.sqrt(counts), cmap="Blues")
+    names, size = list(map(printable, classes)), min(10, 240 / len(classes))
+    axes.set_xticks(range(len(names)), names, rotation=45, ha="right", size=size, **_PLAIN)
+    axes.set_yticks(range(len(names)), names, size=size, **_PLAIN)
+    axes.set(xlabel="predicted", ylabel="true", title=f"{np.mean(truth == predicted):.1%} right")
+    for row, column in np.argwhere(counts):
+        colour = "white" if counts[row, column] > counts.max() / 3 else "black"
+        axes.text(
+            column, row, str(counts[row, column]), ha="center", va="center", color=colour, size=size
+        )
+
+    wrong = np.flatnonzero(truth != predicted)
+    shown = wrong[np.linspace(0, len(wrong) - 1, min(most, len(wrong))).astype(int)]
+    right.suptitle(f"{len(shown)} of {len(wrong)} misclassified")
+    for place, i in enumerate(shown):
+        cell = right.add_subplot(-(-len(shown) // 4), 4, place + 1)
+        _show(cell, opened[i], f"{printable(truth[i])}\nas {printable(predicted[i])}", 8)
+    return figure
+
+
+def neighbours(query: Any, images: Any, distances: ArrayLike, names: Any = None) -> Figure:
+    """Draw a query beside its neighbours. They are named by their files, or by ``names``."""
+    images = list(images)
+    if names is None:
+        names = [os.path.basename(x) if isinstance(x, str | os.PathLike) else "" for x in images]
+    count = len(images) + 1
+    figure, cells = plt.subplots(
+        1, count, figsize=(2 * count, 2.5), layout="constrained", squeeze=False
+    )
+    _show(cells[0, 0], query, "query")
+    for cell, image, name, apart in zip(
+        cells[0, 1:], images, names, np.ravel(distances), strict=True
+    ):
+        _show(cell, image, f"{printable(name)}\ndistance {apart:.2f}", 8)
+    return figure
+
+
+def texture_map(image: Any, labels: ArrayLike, classes: ArrayLike | None = None) -> Figure:
+    """Draw an image beside its map. With ``classes``, the map holds indices into them."""
+    labels = np.ma.asarray(labels)
+    labels = labels[_thinning(labels.shape)]
+    present = np.unique(labels.compressed())
+    codes = np.searchsorted(present, labels.data).clip(max=len(present) - 1)
+    colours = to_rgba_array([f"C{i}" for i in range(len(present))])
+    if len(present) > 10:
+        colours = plt.colormaps["turbo"](np.linspace(0, 1, len(present)))
+    overlay = colours[codes]
+    overlay[..., 3] = 0.45 * ~np.ma.getmaskarray(labels)
+
+    figure, (left, right) = plt.subplots(1, 2, figsize=(10, 4.6), layout="constrained")
+    _show(left, image, "image")
+    _show(right, image, "map")
+    right.imshow(overlay)
+    names = present if classes is None else np.asarray(classes)[present]
+    patches = [Patch(color=colour, alpha=0.7) for colour in colours]
+    # Set afterwards, because a legend drops any label that starts with an underscore.
+    legend = figure.legend(
+        patches,
+        ["class"] * len(names),
+        loc="outside right center",
+        frameon=False,
+        ncols=1 + len(names) // 20,
+    )
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set(text=printable(name), **_PLAIN)
+    return figure
+
+
+def _thinning(shape: tuple[int, ...]) -> tuple[slice, slice]:
+    every = slice(None, None, -(-max(shape[:2]) // _MOST_PIXELS_A_SIDE))
+    return every, every
+
+
+def _show(axes: Axes, image: Any, title: str, size: float = 12) -> None:
+    """Show 8-bit pixels as they are and stretch any others. Outside the mask is clear."""
+    pixels, mask, _ = source(image).open_whole()
+    few = _thinning(pixels.shape)
+    shown: NDArray[Any] = pixels[few].astype(np.float64)
+    inside = np.ones(shown.shape[:2], bool) if mask is None else mask[few]
+    if shown.shape[2] != 3:
+        shown = shown.mean(axis=2, keepdims=True).repeat(3, axis=2)
+    low, high = (
+        (0, 255) if pixels.dtype == np.uint8 else np.nanpercentile(shown[inside], (0.5, 99.5))
+    )
+    shown = np.nan_to_num((shown - low) / ((high - low) or 1)).clip(0, 1)
+    axes.imshow(np.dstack([shown, inside]))
+    axes.set_title(title, size=size, **_PLAIN)
+    axes.set_axis_off()

@@ -1,0 +1,166 @@
+"""On a real cluster of worker processes, on loopback."""
+
+import json
+import os
+import threading
+import time
+
+import dask.array as da
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from PIL import Image
+from textures import as_bytes, assert_alike, labelled, mosaic, texture, write_folder
+
+import rrfd
+from rrfd import distributed, maps
+from rrfd.cli import main
+
+IMAGES, LABELS = labelled(14, (40, 40))
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+@pytest.fixture
+def paths(tmp_path):
+    paths = write_folder(tmp_path / "set", IMAGES, LABELS)
+    Image.fromarray(as_bytes(texture((40, 50, 3)))).save(paths[-1])  # one colour file
+    return paths
+
+
+def test_describe_returns_what_it_does_locally(client, paths, monkeypatch):
+    monkeypatch.chdir(paths[0].parents[1])
+    relative = (path.relative_to(paths[0].parents[1]) for path in paths)
+    got = distributed.describe(relative, client, chunk_size=5, angle_step=45, local=True)
+    expected = rrfd.describe(paths, 45, local=True)
+    assert_alike(got, expected)
+    np.testing.assert_array_equal(got.columns["local"], expected.columns["local"])
+    masks = IMAGES > 90
+    assert_alike(distributed.describe(IMAGES, masks=masks), rrfd.describe(IMAGES, masks=masks), 0)
+    with pytest.raises(rrfd.ImageError, match=r"images\[42\].*missing.png"):
+        distributed.describe([*paths, "missing.png"], client)
+
+
+def test_shards_open_as_one_collection(client, paths, tmp_path):
+    distributed.describe(paths, client, output=tmp_path / "out", chunk_size=8, local=True)
+    shards, whole = rrfd.load(tmp_path / "out"), rrfd.describe(paths, local=True)
+    for index in (slice(None), slice(5, 30, 3), [41, 0, -2, 9], np.arange(42) % 5 == 0, 17):
+        assert_alike(shards[index], whole[index])
+    with pytest.raises(IndexError):
+        shards[42]
+    np.testing.assert_allclose(
+        rrfd.pairwise_distances(shards), rrfd.pairwise_distances(whole), 1e-4
+    )
+    model = rrfd.RRFDClassifier().fit(shards, LABELS)
+    np.testing.assert_array_equal(
+        distributed.predict(model, shards, client, chunk_size=5), model.predict(whole)
+    )
+    np.testing.assert_allclose(
+        distributed.pairwise_distances(shards, chunk_size=10), rrfd.pairwise_distances(whole), 1e-4
+    )
+
+
+def test_a_rerun_redoes_only_missing_damaged_and_changed_shards(client, paths, tmp_path):
+    def run():
+        shards = distributed.describe(paths, client, output=tmp_path / "out", chunk_size=8).shards
+        return [(tmp_path / "out" / shard.name) for shard in shards]
+
+    files = run()
+    written = [file.stat().st_mtime_ns for file in files]
+    files[1].unlink()
+    with pytest.raises(rrfd.FormatError, match="missing"):
+        rrfd.load(tmp_path / "out")
+    with open(files[2], "r+b") as file:
+        file.seek(20_000)
+        file.write(b"damage")
+    Image.fromarray(IMAGES[0]).save(paths[26])
+    kept = [file.stat().st_mtime_ns == when for file, when in zip(run(), written, strict=True)]
+    assert kept == [True, False, False, False, True, True]
+    assert_alike(rrfd.load(tmp_path / "out")[:], rrfd.describe(paths))
+
+
+def test_vectors_and_predictions(client, paths):
+    transformer, model = rrfd.RRFDTransformer().fit(paths), rrfd.RRFDClassifier().fit(paths, LABELS)
+    np.testing.assert_allclose(
+        distributed.transform(transformer, paths, client), transformer.transform(paths), atol=1e-4
+    )
+    got = distributed.predict(model, paths, client, method="predict_proba")
+    np.testing.assert_allclose(got, model.predict_proba(paths), atol=1e-4)
+
+
+@pytest.mark.parametrize("illumination", ["gain", "paper"])
+def test_the_lazy_matrix_and_neighbours(client, illumination):
+    d = rrfd.describe(IMAGES)
+    expected = rrfd.pairwise_distances(d, illumination=illumination)
+    lazy = distributed.pairwise_distances(d, None, illumination, 16)
+    assert lazy.chunks == ((16, 16, 10), (16, 16, 10))
+    np.testing.assert_allclose(among := lazy.compute(), expected, 1e-8)
+    np.testing.assert_array_equal(among, among.T)
+    distances, indices = distributed.kneighbors(
+        d[:5], d[5:], 4, client, illumination=illumination, chunk_size=2
+    )
+    np.testing.assert_array_equal(indices, expected[:5, 5:].argsort(axis=1)[:, :4])
+    np.testing.assert_allclose(distances, np.sort(expected[:5, 5:])[:, :4], 1e-8)
+
+
+@pytest.mark.parametrize(
+    ("output", "nodata", "downscale"), [("labels", None, 1), ("probabilities", 0, 2)]
+)
+def test_maps_of_a_dask_array(client, monkeypatch, output, nodata, downscale):
+    monkeypatch.setattr(maps, "TILE_SIDE", 160)
+    image, model = (
+        mosaic((333, 421))[0],
+        rrfd.RRFDClassifier(downscale=downscale).fit(IMAGES, LABELS),
+    )
+    image[:200, :170] = 0
+    got = distributed.predict_map(
+        model, da.from_array(image, (100, 77)), 32, output=output, nodata=nodata
+    )
+    assert got.numblocks[:2] == (3, 3)
+    got, expected = got.compute(), model.predict_map(image, 32, output=output, nodata=nodata)
+    np.testing.assert_array_equal(np.ma.getmaskarray(got), np.ma.getmaskarray(expected))
+    np.testing.assert_array_equal(got, expected)
+
+
+def test_the_commands_take_a_scheduler(client, paths, tmp_path, capsys):
+    folder, model = str(paths[0].parents[1]), str(tmp_path / "m")
+    (paths[0].parent / "damaged.png").write_bytes(b"\x89PNG")
+    for words in (
+        ["train", folder, "-o", model],
+        ["predict", model, folder],
+        ["evaluate", folder],
+        ["search", folder, str(paths[3])],
+        ["describe", folder, "-o", model],
+    ):
+        outputs = []
+        for where in ([], ["--scheduler", client.scheduler.address]):
+            assert main([*words, *where, "--json"]) == 1
+            outputs.append(
+                json.loads(capsys.readouterr().out, parse_float=lambda x: round(float(x), 2))
+            )
+        assert outputs[0] == outputs[1] != []
+
+
+def test_nothing_is_lost_when_a_worker_is_killed(client, paths):
+    victim = next(iter(client.run(os.getpid).values()))
+    killed = threading.Event()
+
+    def images():
+        for i, path in enumerate(paths * 6):
+            if i == 120:  # its earlier results and its queue die with it
+                os.kill(victim, 9)
+                killed.set()
+                time.sleep(0.1)
+            yield path
+
+    got = distributed.describe(images(), client, chunk_size=6)
+    assert killed.is_set()
+    assert_alike(got, rrfd.describe(paths * 6))

@@ -1,0 +1,62 @@
+"""Every snippet of the manual runs, and so does every example and docstring."""
+
+import doctest
+import os
+import pkgutil
+import re
+import runpy
+import shlex
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from textures import write_folder
+
+import rrfd
+from rrfd.cli import main
+from rrfd.demo import views
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+MODULES = [m.name for m in pkgutil.iter_modules(rrfd.__path__, "rrfd.") if "__" not in m.name]
+
+
+@pytest.fixture
+def workspace(tmp_path, monkeypatch):
+    """The files that the manual speaks of."""
+    images, labels = views(10, 0)
+    write_folder(tmp_path / "textures", images, labels)
+    Image.fromarray(images[0]).save(tmp_path / "photo.png")
+    Image.fromarray(np.block([[*images[:30:8]], [*images[1:30:8]]])).save(tmp_path / "scene.png")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=os.path.basename)
+def test_snippets_run_and_links_lead_somewhere(workspace, page):
+    text, namespace = page.read_text("utf-8"), {"__name__": "__main__"}
+    for language, code in re.findall(r"^```(python|sh)\n(.*?)^```", text, re.M | re.S):
+        if language == "python":
+            exec(compile(code, str(page), "exec"), namespace)
+        for line in re.findall(r"^rrfd (.*)", code, re.M) if language == "sh" else []:
+            assert main(shlex.split(line, comments=True)) == 0, line
+    for link in re.findall(r"\]\((?!http|#)([^)#]+)", text):
+        assert (page.parent / link).exists(), link
+
+
+def test_the_reference_names_everything_public():
+    reference = (ROOT / "docs" / "api.md").read_text("utf-8")
+    assert [name for name in rrfd.__all__ if f"`{name}" not in reference] == []
+
+
+@pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=os.path.basename)
+def test_examples(workspace, monkeypatch, capsys, script):
+    monkeypatch.setattr("sys.argv", [str(script)])
+    runpy.run_path(str(script), run_name="__main__")
+    assert float(re.findall(r"\d\.\d+", capsys.readouterr().out)[-1]) > 0.8  # each ends on a score
+
+
+@pytest.mark.parametrize("name", MODULES)
+def test_docstrings(name):
+    assert not doctest.testmod(import_module(name), extraglobs={"np": np}).failed
