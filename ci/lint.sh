@@ -7,4 +7,4 @@ ruff check .
 ruff format --check .
 cython-lint rrfd/_core/*.pyx rrfd/_core/*.pxi
 mypy
-python -m mypy.stubtest --concise --ignore-missing-stub rrfd._core.baseline
+python -m mypy.stubtest --concise --mypy-config-file pyproject.toml --ignore-missing-stub rrfd._core.baseline
