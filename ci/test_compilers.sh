@@ -26,12 +26,13 @@ step "AddressSanitizer and UndefinedBehaviorSanitizer"
 MORE=(tests/test_properties.py tests/test_degenerate.py tests/test_windows.py tests/test_maps.py)
 CFLAGS="-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all" \
   build_into "$WORK/sanitized" "$PYTHON"
+grep -q __asan_report "$WORK"/sanitized/rrfd/_core/baseline.*.so
 test_build sanitized env ASAN_OPTIONS=detect_leaks=0 \
   LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)" "$PYTHON"
 
 step "aarch64, cross-compiled and emulated"
 MORE=(-k "test_kernel_ or josephs or local_key_agrees or logarithm")
-mmdebstrap --quiet --variant=extract --architectures=arm64 --include=python3,libpython3-dev \
+mmdebstrap --quiet --variant=extract --architectures=arm64 --include=python3,libpython3-dev,libstdc++6 \
   bookworm "$WORK/arm64" /etc/apt/sources.list.d/debian.sources
 CC=aarch64-linux-gnu-gcc LDSHARED="aarch64-linux-gnu-gcc -shared" _PYTHON_HOST_PLATFORM=linux-aarch64 \
   CFLAGS="-I$WORK/arm64/usr/include/python3.11 -idirafter $WORK/arm64/usr/include" \

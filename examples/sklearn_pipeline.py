@@ -10,7 +10,10 @@ from rrfd.demo import views
 
 (images, labels), (test_images, test_labels) = views(15, half=0), views(30, half=1)
 pipeline = make_pipeline(rrfd.RRFDTransformer(), StandardScaler(), LogisticRegression())
-grid = {"rrfdtransformer__illumination": ["gain", "affine"], "logisticregression__C": [0.1, 10]}
+grid = {
+    "rrfdtransformer__illumination": ["gain", "affine"],
+    "standardscaler__with_std": [True, False],
+}
 
 search = GridSearchCV(pipeline, grid, cv=3).fit(rrfd.describe(images, local=True), labels)
 print(search.best_params_)

@@ -276,7 +276,17 @@ def _as_collection(items: Any, what: str) -> Any:
         raise TypeError(
             f"{what} must be a list, an array or an iterator, not {type(items).__name__}."
         )
-    return items
+    return map(_snapshot, items) if isinstance(items, Iterator) else items
+
+
+def _snapshot(item: Any) -> Any:
+    """Iterators are read ahead, and one such as a camera's may refill the same buffer each time."""
+    if isinstance(item, np.ndarray):
+        is_file = isinstance(item, np.memmap) and not item.flags.writeable
+        return item if is_file else item.copy()
+    if _is_pillow(item) and files.undecoded(item) is None:
+        return copy.copy(item)
+    return item
 
 
 def _paired(images: Any, masks: Any) -> Iterator[tuple[Any, Any]]:

@@ -153,3 +153,18 @@ def test_downscale_averages_blocks():
 def test_bad_settings_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         rrfd.describe(np.ones((1, 8, 8)), **options)
+
+
+def test_an_iterator_may_refill_one_buffer():
+    images = [as_bytes(texture((20, 20), i)) for i in range(5)]
+    masks = [image > 90 for image in images]
+
+    def refilled(items, buffer, fill=np.copyto):
+        for item in items:
+            fill(buffer, item)
+            yield buffer
+
+    got = rrfd.describe(refilled(images, images[0].copy()), masks=refilled(masks, masks[0].copy()))
+    assert_alike(got, rrfd.describe(images, masks=masks), 0)
+    frames = refilled(map(Image.fromarray, images), Image.new("L", (20, 20)), Image.Image.paste)
+    assert_alike(rrfd.describe(frames), rrfd.describe(images), 0)

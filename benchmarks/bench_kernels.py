@@ -1,0 +1,57 @@
+"""How near each kernel runs to the core's arithmetic limit.
+
+The peer is BLAS doing as many operations as the kernel's formula has. BLAS keeps the multiply-add
+units full; a core also has as many again for other operations, so those count a half.
+"""
+
+import numpy as np
+import pytest
+from inputs import textures
+
+import rrfd
+from rrfd import keys, local
+from rrfd._core import kernels
+from rrfd.embedding import Embedding
+from rrfd.images import source
+from rrfd.plan import Plan
+from rrfd.projection import integrate, make_batch
+from rrfd.settings import Settings
+
+PIXELS, PAIRS = 200 * 200, 1_118_260
+
+
+@pytest.mark.parametrize("kernel", ["projection", "pairs", "moments", "local key", "logarithm"])
+def bench_kernel(race, kernel):
+    images = textures(kernels.FLOAT_LANES, 200)
+    pictures = [source(image).open() for image in images]
+    batch, plan = make_batch(pictures), Plan(pictures[0], Settings(), False)
+    table = kernels.RadonPixels(keys.radon_pixels(batch, plan, "mean", 1), plan.symmetries, False)
+    described = rrfd.describe(images, local=True)[np.arange(512) % len(images)]
+    call, count, multiply_adds, dtype = {
+        # Four oblique angles: 6 multiply-adds and 13 other operations for a pixel's channels.
+        "projection": (lambda: integrate(batch, plan.fan, 1), len(images), 4 * PIXELS * 9.5, "f4"),
+        # 32 operations and two divisions, of about ten each, for the pairs that cross.
+        "pairs": (lambda: plan._list_page(0), 1, 931_000 * 26, "f8"),
+        "moments": (
+            lambda: table.sum_page(plan.page(0), keys._trios(3)),
+            len(images),
+            PAIRS * 13,
+            "f4",
+        ),
+        # 595 products; 40 roots and divisions, of about ten each; 300 other operations.
+        "local key": (
+            lambda: local.local_key(batch, 1),
+            len(images),
+            PIXELS * (595 + 400 + 150),
+            "f4",
+        ),
+        # Two matrices, about six sweeps, 351 rotations of 5 × 27 operations.
+        "logarithm": (lambda: Embedding(3).local(described), 512, 2 * 6 * 351 * 135, "f4"),
+    }[kernel]
+    a, b = np.ones((2, 1200, 1200), dtype)
+    race(
+        f"kernel: {kernel}",
+        call,
+        count,
+        {"arithmetic limit": (lambda: a @ b, 1200**3 / multiply_adds, None)},
+    )

@@ -1,0 +1,156 @@
+"""Large jobs and interrupts, each in a process of its own under a cap on memory and time."""
+
+import json
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+PRELUDE = """
+import json, resource, sys, time
+import numpy as np, rrfd
+from conftest import peak_megabytes, seconds
+from inputs import textures
+resource.setrlimit(resource.RLIMIT_DATA, (8 << 30, 8 << 30))
+labels = np.arange(100_000) % 10
+"""
+MODEL = "model = rrfd.RRFDClassifier().fit(textures(100, 64, classes=10), labels[:100])\n"
+HUGE = "x = np.tile(textures(1, 1000)[0], (10, 10, 1))\n"
+
+
+def start(code):
+    return subprocess.Popen(
+        [sys.executable, "-c", PRELUDE + code],
+        cwd=Path(__file__).parent,
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+
+
+def measure(setup, call):
+    """Seconds, and megabytes beyond the input."""
+    process = start(
+        f"{setup}\ntook = []\n"
+        f"rise = peak_megabytes(lambda: took.append(seconds(lambda: {call})))\n"
+        "print(json.dumps([took[0], rise]))"
+    )
+    try:
+        return json.loads(process.communicate(timeout=300)[0])
+    finally:
+        process.kill()
+
+
+JOBS = {
+    "`describe(local=True)`, 24 megapixels RGB": (
+        "x = textures(1, 4000, 6000)",
+        "rrfd.describe(x, local=True)",
+        5,
+        1000,
+    ),
+    "`describe(local=True)`, 128 × 16384 RGB": (
+        "x = textures(1, 128, 16384)",
+        "rrfd.describe(x, local=True)",
+        5,
+        1000,
+    ),
+    "`describe`, 10,000 distinct shapes": (
+        "x = textures(1, 120)[0]",
+        "[len(rrfd.describe(x[:20 + i, :20 + j] for j in range(100))) for i in range(100)]",
+        30,
+        250,
+    ),
+    "`fit`, 100,000 tiles of 64 × 64 RGB": (
+        "x = textures(100_000, 64, classes=10)",
+        "rrfd.RRFDClassifier().fit(x, labels)",
+        120,
+        2750,
+    ),
+    "`predict_map`, 10,000 × 10,000 RGB, with its 100 MB result": (
+        MODEL + HUGE,
+        "model.predict_map(x, output='indices')",
+        120,
+        1100,
+    ),
+    "`segment`, the same": (HUGE, "rrfd.segment(x, 3)", 120, 1100),
+    "`kneighbors`, one query among 100,000": (
+        "x = textures(1000, 200, classes=61); index = rrfd.TextureIndex().fit(x)\n"
+        "noise = np.random.default_rng(0).normal(0, 0.02, (100_000, 434))\n"
+        "index.restore(index.transformer_, index.vectors_.repeat(100, 0) + noise, [''] * 100_000)",
+        "index.kneighbors(x[:1], 10)",
+        0.05,
+        50,
+    ),
+}
+
+
+@pytest.mark.parametrize("case", JOBS)
+def bench_large_job(bound, case):
+    setup, call, most_seconds, most_megabytes = JOBS[case]
+    took, megabytes = measure(setup, call)
+    bound(f"{case}: time", took, "s", most_seconds)
+    bound(f"{case}: memory", megabytes, "MB", most_megabytes)
+
+
+@pytest.mark.parametrize(
+    ("what", "usual", "tenfold"),
+    [("pixels", "8, 1000, 1000", "8, 3162, 3162"), ("images", "1000, 200", "10_000, 200")],
+)
+def bench_growth(bound, what, usual, tenfold):
+    call = "rrfd.describe(x, local=True)"
+    small, large = (measure(f"x = textures({size})", call) for size in (usual, tenfold))
+    for i, cost in enumerate(("time", "memory")):
+        bound(f"`describe`, ten times the {what}: {cost}", large[i] / small[i], "×", 12)
+
+
+@pytest.mark.parametrize("n_jobs", [1, None])
+@pytest.mark.parametrize(
+    ("name", "setup", "call"),
+    [
+        (
+            "describe",
+            "x = [textures(1, 200)[0]] * 50_000",
+            "rrfd.describe(x, local=True, n_jobs={})",
+        ),
+        ("describe, fine angles", "x = textures(2, 1000)", "rrfd.describe(x, 1, n_jobs={})"),
+        ("radon", "x = textures(1, 6000)[0]", "rrfd.radon(x, np.arange(1800) / 10, {})"),
+        (
+            "pairwise_distances",
+            "x = rrfd.describe(textures(9000, 64))",
+            "rrfd.pairwise_distances(x, None, 'paper', {})",
+        ),
+        (
+            "fit",
+            "x = textures(3000, 64, classes=10)",
+            "rrfd.RRFDClassifier(n_jobs={}).fit(x, labels[:3000])",
+        ),
+        (
+            "paper_classifier",
+            "x = textures(2800, 64, classes=10)",
+            "rrfd.paper_classifier(n_jobs={}).fit(x, labels[:2800])",
+        ),
+        ("segment", HUGE, "rrfd.segment(x, 3, n_jobs={})"),
+    ],
+)
+def bench_interrupt(bound, name, setup, call, n_jobs):
+    """The longest wait among interrupts at several points of the call."""
+    process = start(
+        f"{setup}\nwhile True:\n"
+        "    try:\n        print(flush=True)\n"
+        f"        while True: {call.format(n_jobs)}\n"
+        "    except KeyboardInterrupt: pass"
+    )
+    try:
+        process.stdout.readline()
+        waits = []
+        for delay in (1.0, 0.3, 1.7, 2.4):
+            time.sleep(delay)
+            sent = time.perf_counter()
+            process.send_signal(signal.SIGINT)
+            assert process.stdout.readline() == "\n"
+            waits.append(time.perf_counter() - sent)
+    finally:
+        process.kill()
+    bound(f"Ctrl-C, {name}, n_jobs={n_jobs}", max(waits), "s", 0.5)

@@ -1,0 +1,69 @@
+"""Images for the benchmarks: cut from scikit-image's photographs, or read from the real sets."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+import rrfd
+from rrfd.demo import photographs
+
+# The sizes at which each set is trained, in images a class.
+SETS = {
+    "kth-tips": (5, 40),
+    "kth-tips-grey": (5, 40),
+    "uiuc-half": (5, 20),
+    "neu-steel": (5, 30),
+    "eurosat": (5, 50),
+    "brodatz-rotated": (1,),
+}
+
+
+@cache
+def _sheets():
+    return np.array(list(photographs().values()))
+
+
+def textures(count, height, width=None, channels=3, dtype=np.uint8, classes=3, seed=0):
+    """Tinted crops with a little colour noise. Image i is of class i % classes."""
+    rng = np.random.default_rng(seed)
+    tints = np.random.default_rng(0).uniform(0.5, 0.95, (classes, channels)).astype(np.float32)
+    images = np.empty((count, height, width or height, channels), dtype)
+    for i, image in enumerate(images):
+        rows, columns = ((rng.integers(512) + np.arange(side)) % 512 for side in image.shape[:2])
+        crop = _sheets()[i % classes % 3][rows][:, columns, None] * tints[i % classes]
+        image[:] = crop + rng.integers(0, 8, image.shape, np.uint8)
+    return images if channels > 1 else images[..., 0]
+
+
+def grey(image):
+    return image if image.ndim == 2 else np.asarray(Image.fromarray(image).convert("L"))
+
+
+def resized(image, size):
+    return np.asarray(Image.fromarray(image).resize(size, Image.Resampling.LANCZOS))
+
+
+@cache
+def real_set(data, name, native=False):
+    """Images and labels. Unless `native`, KTH-TIPS is 200 × 200 throughout and Brodatz halved."""
+    paths, labels = rrfd.datasets.load_folder(Path(data) / name)
+    images = [rrfd.images.source(path).open().pixels.squeeze() for path in paths]
+    side = (
+        None
+        if native
+        else {"kth-tips": 200, "kth-tips-grey": 200, "brodatz-rotated": 256}.get(name)
+    )
+    return [resized(image, (side, side)) if side else image for image in images], labels
+
+
+def mosaic_layout(side, count, rng):
+    """Regions about random points, with wavy borders and none under a third of its share."""
+    y, x = np.indices((side, side))
+    y, x = y + 25 * np.sin(x / 35 + rng.uniform(0, 6)), x + 25 * np.sin(y / 45 + rng.uniform(0, 6))
+    while True:
+        points = rng.uniform(0, side, (count, 2, 1, 1))
+        layout = np.hypot(y - points[:, 0], x - points[:, 1]).argmin(axis=0)
+        if np.bincount(layout.ravel(), minlength=count).min() > side**2 / count / 3:
+            return layout
