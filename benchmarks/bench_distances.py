@@ -36,7 +36,13 @@ def bench_pair(race):
     def peer():
         return [distance_kullback_sym(keys[0], other).sum() for other in keys[1:]]
 
-    peers = {"pyRiemann `kullback_sym`": (peer, 20, 5000)}
+    def key_by_key():
+        return sum(map(distance_kullback_sym, keys[0], keys[1]))
+
+    peers = {
+        "pyRiemann, a call a key": (key_by_key, 1, 5000),
+        "pyRiemann, 110 keys a call": (peer, 20, 5000),
+    }
     race(
         "`pairwise_distances`, a pair",
         lambda: rrfd.pairwise_distances(described(), n_jobs=1),

@@ -133,6 +133,7 @@ def bench_growth(bound, what, usual, tenfold):
         ),
         ("segment", HUGE, "rrfd.segment(x, 3, n_jobs={})"),
     ],
+    ids=lambda value: value[:22],
 )
 def bench_interrupt(bound, name, setup, call, n_jobs):
     """The longest wait among interrupts at several points of the call."""

@@ -48,5 +48,5 @@ micromamba create -q -y -p "$WORK/python-3.14t" -c conda-forge python-freethread
 environment threaded-environment "$WORK/python-3.14t/bin/python" \
   setuptools Cython numpy scipy scikit-learn pillow tqdm pytest hypothesis
 CC=gcc build_into "$WORK/threaded" "$WORK/threaded-environment/bin/python"
-(cd "$WORK/threaded" && ../threaded-environment/bin/python -c "import rrfd, sys; assert not sys._is_gil_enabled()")
+(cd "$WORK/threaded" && "$WORK/threaded-environment/bin/python" -c "import rrfd, sys; assert not sys._is_gil_enabled()")
 test_build threaded "$WORK/threaded-environment/bin/python"

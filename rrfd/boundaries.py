@@ -17,6 +17,7 @@ _DOUBT_LIMIT = 6.0  # the most that one cell can say against a texture
 _EVIDENCE, _NEIGHBOURS = 0.5, 6.0
 _EVIDENCE_BLUR, _NEIGHBOUR_BLUR = 0.7, 1.5
 _ITERATIONS = 8
+_SETTLED = 0.005  # the share of cells that a last round may change
 
 
 def refine(probabilities: Floats, cells: Floats, inside: Floats, window: int) -> Floats:
@@ -44,12 +45,14 @@ def refine(probabilities: Floats, cells: Floats, inside: Floats, window: int) ->
                 belief = softmax(
                     fixed + _NEIGHBOURS * _blur(belief * inside, _NEIGHBOUR_BLUR), axis=0
                 )
-            labels = present[belief.argmax(axis=0)]
         else:
             belief[:] = 1
         # Each region keeps the doubt that the windows had about its interior.
         typical = seeds @ probabilities.reshape(len(probabilities), -1).T
         refined = np.tensordot(typical, belief, (0, 0))
+        earlier, labels = labels, present[belief.argmax(axis=0)]
+        if np.mean(labels != earlier) < _SETTLED:
+            break
     return refined
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from itertools import chain
 from numbers import Real
 from typing import Any, Self
 
@@ -13,6 +14,7 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from .base import TakesImages
+from .blas import single_threaded_blas
 from .canvas import Canvas
 from .describing import as_descriptors, given_descriptors, map_descriptors, stack
 from .descriptors import Descriptors
@@ -23,7 +25,7 @@ from .maps import Scorer, texture_map
 from .model import ANCHORS, LANDMARKS, Model, Samples, fit_model, spread_over_classes
 from .projection import Floats
 from .settings import Settings
-from .threads import single_threaded_blas, spans
+from .threads import spans
 
 
 class Anchors:
@@ -168,15 +170,16 @@ class RRFDClassifier(TakesImages, ClassifierMixin, BaseEstimator):
         def sample(part: Descriptors) -> Samples:
             return Samples(*local_samples(part, embedding), anchors.distances(part))
 
-        with single_threaded_blas():
-            parts = list(map_descriptors(sample, described, settings, self.n_jobs))
-            for some in spans(len(rest), 1 << 13 if given is not None else len(codes)):
-                parts += map_descriptors(
+        def parts() -> Iterator[Samples]:
+            yield from map_descriptors(sample, described, settings, self.n_jobs)
+            # Picking rows of descriptors copies them, so that is done a few at a time.
+            for some in spans(len(rest), len(codes) if given is None else 4096):
+                yield from map_descriptors(
                     sample, images[rest[some]], settings, self.n_jobs, self.progress
                 )
-            order = np.argsort(np.concatenate([first, rest]))
-            samples = Samples(*(np.concatenate(part)[order] for part in zip(*parts, strict=True)))
-            del parts
+
+        with single_threaded_blas():
+            samples = _placed(parts(), np.concatenate([first, rest]))
             model = fit_model(samples, codes, groups, self.n_jobs)
         _threshold(model, self.reject)
         self.classes_, self.settings_, self.embedding_ = classes, settings, embedding
@@ -257,7 +260,8 @@ class RRFDClassifier(TakesImages, ClassifierMixin, BaseEstimator):
         image : array, path or Pillow image
             Of any size; it is read in tiles.
         window, stride : int
-            The windows' side and spacing, in pixels after any downscaling.
+            The windows' side, and the size of the cells at which boundaries are placed, in pixels
+            after any downscaling. Windows are a quarter of their side apart, or ``stride`` if more.
         output : {"labels", "indices", "probabilities"}
             Indices into ``classes_`` take far less memory than string labels.
         mask, nodata : optional
@@ -299,6 +303,17 @@ class RRFDClassifier(TakesImages, ClassifierMixin, BaseEstimator):
             raise ValueError(f"{unknown!r} is one of the classes; choose another unknown_label.")
         alike = named == isinstance(unknown, str)
         return np.array([*self.classes_.tolist(), unknown], None if alike else object)
+
+
+def _placed(parts: Iterator[Samples], rows: NDArray[np.intp]) -> Samples:
+    """Put consecutive chunks into these rows, without holding them all twice."""
+    head, done = next(parts), 0
+    whole = Samples._make(np.empty((len(rows), part.shape[1]), part.dtype) for part in head)
+    for chunk in chain([head], parts):
+        for column, part in zip(whole, chunk, strict=True):
+            column[rows[done : done + len(part)]] = part
+        done += len(chunk.vectors)
+    return whole
 
 
 def _column(values: Any, name: str, count: int) -> NDArray[Any]:

@@ -4,6 +4,7 @@ import argparse
 import io
 import logging
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
@@ -164,6 +165,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         return Job(arguments).run()
     except KeyboardInterrupt:
+        # End as the signal would have, without waiting for a thread in a long library call.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGINT)
         return 130
     except BrokenPipeError:  # the reader left, as `head` does
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from .descriptors import Descriptors, common_channels, concatenate, empty_columns
+from .descriptors import Descriptors, common_channels, concatenate, empty_columns, row_bytes
 from .downscaling import downscale
 from .errors import ImageError
 from .images import Picture, Source, sources
@@ -158,22 +158,33 @@ def count_of(images: Any) -> int:
 
 
 def gather(parts: Iterable[Descriptors], settings: Settings, count: int) -> Descriptors:
-    """Concatenate chunks, refusing as soon as the whole is known to be too large."""
+    """Join chunks as they come, so that only the result is held. ``count`` is a guess at its size.
 
-    def checked() -> Iterator[Descriptors]:
-        seen = 0
-        for part in parts:
-            seen += len(part)
+    It refuses as soon as the whole is known to be too large.
+    """
+    whole, seen = Descriptors(settings, 1, empty_columns(settings, 1, (0,))), 0
+    for part in parts:
+        stop = seen + len(part)
+        if not seen and stop >= count:
+            whole, seen = part, stop
+            continue
+        channels = common_channels([whole.channels, part.channels]) if seen else part.channels
+        if stop > len(whole) or channels != whole.channels:
             check_result_size(
-                part.nbytes / len(part) * max(seen, count),
+                row_bytes(settings, channels) * max(stop, count),
                 "The descriptors",
                 "describe fewer images at a time, or write shards with rrfd.distributed.describe",
             )
-            yield part
-        if not seen:
-            yield Descriptors(settings, 1, empty_columns(settings, 1, (0,)))
-
-    return concatenate(checked())
+            # Rows that are never written are never really allocated.
+            room = count if count >= stop else stop + stop // 2
+            earlier, whole = (
+                whole[:seen],
+                Descriptors(settings, channels, empty_columns(settings, channels, (room,))),
+            )
+            whole.write(0, earlier)
+        whole.write(seen, part)
+        seen = stop
+    return whole if seen == len(whole) else whole[:seen]
 
 
 def stack(parts: Iterable[NDArray[Any]], width: int) -> NDArray[Any]:

@@ -120,6 +120,11 @@ class Descriptors:
             columns["centres"] = resized(columns["centres"], channels)
         return Descriptors(self.settings, channels, columns, self.grid_shape)
 
+    def write(self, start: int, part: "Descriptors") -> None:
+        """Fill the rows from ``start`` on."""
+        for name, column in part.with_channels(self.channels).columns.items():
+            self.columns[name][start : start + len(part)] = column
+
     def fingerprints(self) -> NDArray[np.float64]:
         """A row for each image that is equal only for copies of it. It needs the local key."""
         return np.hstack([self.columns["local"][:, : DIRECTIONS + 3], self.columns["centres"]])
@@ -208,11 +213,9 @@ def concatenate(descriptors: Iterable[Descriptors]) -> Descriptors:
     parts = [part for part in parts if len(part)] or parts[:1]
     if len(parts) == 1:
         return parts[0][:]
-    channels, stop = common_channels(part.channels for part in parts), sum(map(len, parts))
-    columns = empty_columns(settings, channels, (stop,))
-    while parts:  # parts that nobody else holds are freed as the result grows
-        part = parts.pop().with_channels(channels)
-        for name, column in columns.items():
-            column[stop - len(part) : stop] = part.columns[name]
-        stop -= len(part)
-    return Descriptors(settings, channels, columns)
+    channels = common_channels(part.channels for part in parts)
+    starts = np.cumsum([0, *map(len, parts)])
+    whole = Descriptors(settings, channels, empty_columns(settings, channels, (starts[-1],)))
+    for start, part in zip(starts, parts, strict=False):
+        whole.write(start, part)
+    return whole

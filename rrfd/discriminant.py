@@ -16,7 +16,7 @@ from .threads import run, spans
 
 Codes = NDArray[np.intp]
 
-CHUNK_ROWS = 1024
+CHUNK_ROWS = 512
 
 
 class Classes(NamedTuple):

@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._core import kernels
+from .blas import single_threaded_blas
 from .describing import describe
 from .descriptors import Descriptors, common_channels, depth_gains
 from .images import source
 from .limits import check_result_size
 from .projection import Floats
 from .settings import check_choice
-from .threads import run_all, single_threaded_blas, spans
+from .threads import run_all, spans
 
 ILLUMINATIONS = ("none", "gain", "affine", "paper")  # in the order of _core/gaussians.pxi
 

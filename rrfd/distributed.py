@@ -25,6 +25,7 @@ from sklearn.utils.validation import check_is_fitted
 from . import distances
 from .archive import StrPath
 from .base import set_everywhere
+from .blas import single_threaded_blas
 from .canvas import Box, Canvas
 from .classifier import RRFDClassifier
 from .describing import as_descriptors, count_of, gather, with_progress
@@ -41,7 +42,7 @@ from .stored_descriptors import (
     save_descriptors,
     write_manifest,
 )
-from .threads import single_threaded_blas, spans
+from .threads import spans
 
 Result = TypeVar("Result")
 

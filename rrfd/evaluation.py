@@ -10,6 +10,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from .base import set_everywhere
+from .blas import single_threaded_blas
 from .classifier import RRFDClassifier, embedding_for, local_samples
 from .describing import as_descriptors, map_descriptors
 from .discriminant import Codes
@@ -21,7 +22,7 @@ from .paper import paper_classifier
 from .projection import Floats
 from .search import TextureIndex
 from .settings import Settings, check_choice, check_count
-from .threads import run, single_threaded_blas
+from .threads import run
 
 
 @dataclass(frozen=True)

@@ -3,15 +3,16 @@
 from typing import Any, Self
 
 import numpy as np
-from scipy.linalg import eigh
+from scipy.linalg import solve_triangular
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .blas import single_threaded_blas
 from .projection import Floats
 from .settings import check_count, check_positive
-from .threads import single_threaded_blas
+from .threads import run_aside
 
 
 class KernelLFDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -76,16 +77,14 @@ class KernelLFDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         elif X.shape[1] != count:
             raise ValueError(f"A precomputed kernel must be square, but its shape is {X.shape}.")
 
+        neighbours = check_count("n_neighbors", self.n_neighbors)
+        epsilon = check_positive("epsilon", self.epsilon)
         with single_threaded_blas():
-            kernel = self._kernel(X)
-            between, within = _scatters(kernel, codes, check_count("n_neighbors", self.n_neighbors))
-            # The second term keeps rounding from making a large kernel's scatter indefinite.
-            ridge = check_positive("epsilon", self.epsilon) + 1e-13 * np.trace(within)
-            within[np.diag_indices(count)] += ridge
-            values, vectors = eigh(between, within, subset_by_index=(count - wanted, count - 1))
-        vectors = vectors[:, ::-1]
+            values, vectors = run_aside(
+                lambda: _directions(*_scatters(self._kernel(X), codes, neighbours), epsilon, wanted)
+            )
         self.alphas_ = vectors * np.sign(vectors[np.abs(vectors).argmax(axis=0), range(wanted)])
-        self.eigenvalues_ = values[::-1].copy()
+        self.eigenvalues_ = values
         return self
 
     def transform(self, X: Any) -> Floats:
@@ -113,6 +112,24 @@ class KernelLFDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         tags.input_tags.pairwise = self.kernel == "precomputed"
         tags.target_tags.required = True
         return tags
+
+
+def _directions(
+    between: Floats, within: Floats, epsilon: float, count: int
+) -> tuple[Floats, Floats]:
+    """The largest generalised eigenvalues, falling, and their vectors.
+
+    SciPy's ``eigh`` does this in one call, but keeps the GIL, and with it Ctrl-C, for all of it.
+    """
+    # The second term keeps rounding from making a large kernel's scatter indefinite.
+    within[np.diag_indices(len(within))] += epsilon + 1e-13 * np.trace(within)
+    factor = np.linalg.cholesky(within)
+    half = solve_triangular(factor, between, lower=True)
+    values, vectors = np.linalg.eigh(solve_triangular(factor, half.T, lower=True))
+    best = np.arange(-1, -count - 1, -1)
+    return np.asarray(values[best]), np.ascontiguousarray(
+        solve_triangular(factor.T, vectors[:, best])
+    )
 
 
 def _scatters(kernel: Floats, codes: Any, neighbours: int) -> tuple[Floats, Floats]:

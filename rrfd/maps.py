@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from ._core import kernels
+from .blas import single_threaded_blas
 from .boundaries import refine
 from .canvas import TILE_BYTES, TILE_SIDE, Box, Canvas, Cuts
 from .images import Mask
@@ -18,7 +19,7 @@ from .local import DIRECTIONS, HALO, sum_count, value_names
 from .packing import triangle_index
 from .projection import Floats
 from .settings import check_choice, check_count
-from .threads import run_all, single_threaded_blas, spans
+from .threads import run_all, spans
 
 OUTPUTS = ("labels", "indices", "probabilities")
 
@@ -38,7 +39,8 @@ class Grid:
         # Cells are fine enough to place a boundary, yet large enough to say something.
         self.cell = max(4, window // 16, min(stride, window // 8))
         self.window = max(1, round(window / self.cell))
-        self.step = max(1, min(round(stride / self.cell), self.window))
+        # Closer windows would share most of their pixels, and the cells place the boundaries.
+        self.step = max(1, self.window // 4, min(round(stride / self.cell), self.window))
         self.cuts = [
             np.r_[0 : side : self.cell, side].astype(np.int64)
             for side in (canvas.height, canvas.width)

@@ -132,7 +132,7 @@ def fit_model(samples: Samples, codes: Codes, groups: Codes | None, n_jobs: int 
     def fill(some: slice) -> None:
         features[some] = similarity.features(samples.vectors[some], samples.distances[some])
 
-    run_all(fill, spans(len(codes), CHUNK_ROWS // 4), n_jobs)
+    run_all(fill, spans(len(codes), CHUNK_ROWS // 2), n_jobs)
     return _Fit(features, landmarks, codes, groups, n_jobs).model(similarity)
 
 
@@ -181,9 +181,10 @@ class _Fit:
         self.local = len(landmarks)
         self.gram = features[landmarks, : self.local] + 1e-6 * np.eye(self.local)
         self.local_variance = 1 + 1e-6 - float(self.gram.mean())
-        self.radon_variance = float(features[:, self.local :].var(axis=0).sum()) + 1e-6
+        self.radon_variance = float(features[landmarks, self.local :].var(axis=0).sum()) + 1e-6
         self.classes = self._summarise(np.arange(len(codes)))
         rows = spread_over_classes(codes, _CHECKED)
+        self.factors: dict[Choice, Floats] = {}
         self.folds: list[tuple[Classes, NDArray[np.bool_]]] = []
         if groups is None or len(np.unique(groups)) == len(groups):
             self.rows = rows[self.classes.counts[codes[rows]] > 1]
@@ -217,11 +218,16 @@ class _Fit:
         total[np.diag_indices(size)] += 1e-14 * np.trace(total)
         return np.asarray(np.linalg.cholesky(total))
 
+    def _factor(self, choice: Choice) -> Floats:
+        if choice not in self.factors:
+            self.factors[choice] = self._factorise(self.classes, choice)
+        return self.factors[choice]
+
     def _held_out(self, choice: Choice) -> Floats:
         """The checked rows' squared distances to the classes, from fits that did not see them."""
         features = self.features[self.rows]
         if not self.folds:
-            factor = self._factorise(self.classes, choice)
+            factor = self._factor(choice)
             points, centres = whiten(factor, features), whiten(factor, self.classes.means)
             return leave_one_out(points, centres, self.codes[self.rows], self.classes.counts)
         distances = np.empty((len(features), len(self.classes.counts)))
@@ -266,7 +272,7 @@ class _Fit:
             ]
 
         factor, landmark_factor = (
-            self._factorise(self.classes, choice),
+            self._factor(choice),
             np.asarray(np.linalg.cholesky(self.gram), np.float64),
         )
         ridge = choice.shrinkage * self.local_variance

@@ -11,13 +11,14 @@ from sklearn.svm import SVC
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .base import TakesImages
+from .blas import single_threaded_blas
 from .describing import as_descriptors
 from .descriptors import Descriptors
 from .distances import pairwise_distances
 from .lfda import KernelLFDA
 from .projection import Floats
 from .settings import Settings, check_positive
-from .threads import single_threaded_blas
+from .threads import run_aside
 
 
 class Describer(TakesImages, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -121,7 +122,7 @@ class OneAgainstOneSVM(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         X, y = validate_data(self, X, y, dtype=np.float64)
-        svm = SVC(C=self.C, kernel="linear").fit(X, y)
+        svm = run_aside(lambda: SVC(C=self.C, kernel="linear").fit(X, y))
         sign = -1 if len(svm.classes_) == 2 else 1  # SVC turns a lone pair round
         self.classes_ = svm.classes_
         self.coef_, self.intercept_ = sign * svm.coef_, sign * svm.intercept_

@@ -3,6 +3,7 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +17,8 @@ from .settings import Settings
 from .symmetry import WHOLE, Block, all_blocks, angle_maps, line_maps, symmetric_blocks
 from .threads import in_forked_child, run, spans
 
-CACHE_BYTES = 128 << 20
-_KEPT_PAGE_BYTES = 64 << 20  # pages past this are listed anew each time they are needed
+CACHE_BYTES = 64 << 20
+_KEPT_PAGE_BYTES = 32 << 20  # pages past this are listed anew each time they are needed
 _PAGE_PAIRS = 1 << 22
 _TOLERANCE = 1e-9
 
@@ -54,9 +55,10 @@ class Plan:
         least = self.symmetries.min(axis=0)
         leads = least == self.symmetries[0]
         self.orbit = (np.cumsum(leads, dtype=np.int32) - 1)[least]
+        orbits = np.count_nonzero(leads)
         # Each orbit's lines, once for every symmetry, padded for the lanes.
-        self.members = np.zeros((len(self.symmetries), -(-leads.sum() // 8) * 8), np.int32)
-        self.members[:, : leads.sum()] = self.symmetries[:, leads]
+        self.members = np.zeros((len(self.symmetries), -(-orbits // 8) * 8), np.int32)
+        self.members[:, :orbits] = self.symmetries[:, leads]
         if not symmetric:
             self.symmetries = self.symmetries[:1]
         blocks = symmetric_blocks(starts, maps) if symmetric else all_blocks(starts)
@@ -132,22 +134,21 @@ def _line_lengths(picture: Picture, fan: Fan, n_jobs: int | None) -> Floats:
 
 def _paginate(blocks: Iterable[Block]) -> Iterator[NDArray[np.int64]]:
     """Group blocks into pages of bounded work, splitting the large ones."""
-    page: list[Block] = []
+    page: list[int] = []
     pairs = 0
-    for block in sorted(blocks, key=lambda block: -block.weight):
-        rows = block.first_stop - block.first_start
-        if rows <= 0 or block.widest <= 0:
+    for block in sorted(blocks, key=attrgetter("weight")):
+        rows, widest = block.first_stop - block.first_start, block.second_stop - block.second_start
+        if rows <= 0 or widest <= 0:
             continue
-        most = max(1, _PAGE_PAIRS // block.widest)
+        most = _PAGE_PAIRS // widest or 1
         for part in [block] if rows <= most else map(block.rows, spans(rows, most)):
-            size = (part.first_stop - part.first_start) * part.widest
+            size = (part.first_stop - part.first_start) * widest
             if page and pairs + size > _PAGE_PAIRS:
-                yield np.array(page, np.int64)
+                yield np.array(page, np.int64).reshape(-1, len(Block._fields))
                 page, pairs = [], 0
-            page.append(part)
+            page += part
             pairs += size
-    if page:
-        yield np.array(page, np.int64)
+    yield np.array(page, np.int64).reshape(-1, len(Block._fields))
 
 
 class _Cache:

@@ -10,11 +10,12 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from .base import TakesImages
+from .blas import single_threaded_blas
 from .embedding import Vectors
 from .limits import check_result_size
 from .neighbours import Neighbours, candidates, merge, nearest
 from .settings import check_count
-from .threads import run, run_all, single_threaded_blas, spans
+from .threads import run, run_all, spans
 from .transformer import RRFDTransformer
 
 _QUERIES = 256

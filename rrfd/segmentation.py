@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.cluster.vq import ClusterError, kmeans2
 from scipy.linalg import eigh
 
+from .blas import single_threaded_blas
 from .canvas import Box, Canvas
 from .discriminant import Codes, squared_distances
 from .embedding import Embedding
@@ -16,7 +17,7 @@ from .local import DIRECTIONS
 from .maps import Grid, Tile, texture_map
 from .projection import Floats
 from .settings import check_count
-from .threads import run, single_threaded_blas
+from .threads import run
 
 MAX_TEXTURES = 64
 
@@ -50,7 +51,7 @@ def segment(
     n_textures : int
         At most this many are found.
     window, stride : int
-        The windows' side and spacing, in pixels after any downscaling.
+        As in ``predict_map``.
 
     The other parameters are those of :class:`RRFDClassifier` and :func:`describe`.
 

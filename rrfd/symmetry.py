@@ -1,6 +1,7 @@
 """A rectangle's symmetries, and the blocks of pairs that are left to visit once they are used."""
 
 from collections.abc import Iterator
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -24,10 +25,6 @@ class Block(NamedTuple):
     stop_step: int
     weight: int
 
-    @property
-    def widest(self) -> int:
-        return self.second_stop - self.second_start
-
     def rows(self, some: slice) -> "Block":
         return self._replace(
             first_start=self.first_start + some.start,
@@ -37,6 +34,7 @@ class Block(NamedTuple):
         )
 
 
+@cache
 def angle_maps(angles: int, square: bool) -> list[list[int]]:
     """Where each symmetry sends each normal, in steps of a whole turn of ``2 * angles``."""
     turns = 4 if square and angles % 2 == 0 else 2

@@ -1,4 +1,4 @@
-"""One pool of threads for the whole process, and the limit on BLAS's own threads."""
+"""One pool of threads for the whole process."""
 
 import os
 import sys
@@ -6,11 +6,13 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import nullcontext
 from functools import cache
 from itertools import chain, islice
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import TypeVar
+
+from .blas import single_threaded_blas
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -76,6 +78,14 @@ def run_all(work: Callable[[Item], object], items: Iterable[Item], n_jobs: int |
     deque(run(work, items, n_jobs), maxlen=0)
 
 
+def run_aside(work: Callable[[], Result]) -> Result:
+    """Run one long library call on the pool, so that Ctrl-C need not wait for its end."""
+    if hasattr(_task, "abandoned"):
+        return work()
+    (result,) = _run_in_pool(lambda call: call(), iter([work]), 1)
+    return result
+
+
 def spans(count: int, size: int) -> list[slice]:
     """Cut ``range(count)`` into the fewest slices of at most ``size``."""
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
@@ -84,11 +94,12 @@ def spans(count: int, size: int) -> list[slice]:
 def _run_in_pool(
     work: Callable[[Item], Result], items: Iterator[Item], threads: int
 ) -> Iterator[Result]:
-    abandoned = threading.Event()
+    abandoned, limited = threading.Event(), single_threaded_blas.held
 
     def task(item: Item) -> Result:
         _task.abandoned = abandoned
-        return work(item)
+        with single_threaded_blas(inherit=False) if limited else nullcontext():
+            return work(item)
 
     pool, pool_size = _pool()
     # Where the pool itself is the cap, queued tasks keep it busy while results are consumed.
@@ -113,57 +124,10 @@ def _pool() -> tuple[ThreadPoolExecutor, int]:
     return ThreadPoolExecutor(cores, thread_name_prefix="rrfd"), cores
 
 
-@cache
-def _blas(with_scipy: bool) -> Any:
-    """The loaded BLAS libraries. SciPy brings its own, so its arrival calls for a new search."""
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")
-
-
-class _BlasLimit:
-    """Keeps BLAS on one thread from the start of the first call to the end of the last."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.calls = 0
-        self.limiters: dict[bool, Any] = {}
-
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        with self.lock:
-            self.calls += 1
-        try:
-            with self.lock:
-                with_scipy = "scipy.linalg" in sys.modules
-                if with_scipy not in self.limiters:
-                    self.limiters[with_scipy] = _blas(with_scipy).limit(limits=1)
-            yield
-        finally:
-            with self.lock:
-                self.calls = max(0, self.calls - 1)
-                if not self.calls:
-                    self.restore()
-
-    def restore(self) -> None:
-        while self.limiters:
-            self.limiters.popitem()[1].restore_original_limits()
-
-
-single_threaded_blas = _BlasLimit()
-
-
-def _after_fork() -> None:
-    """The child has none of its parent's threads, nor their calls in progress."""
-    _pool.cache_clear()
-    single_threaded_blas.lock = threading.Lock()
-    single_threaded_blas.calls = 0
-    single_threaded_blas.restore()
-
-
 def in_forked_child(reset: Callable[[], None]) -> None:
     if sys.platform != "win32":
         os.register_at_fork(after_in_child=reset)
 
 
-in_forked_child(_after_fork)
+in_forked_child(_pool.cache_clear)  # the child has none of its parent's threads
+in_forked_child(single_threaded_blas.after_fork)

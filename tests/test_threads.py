@@ -26,11 +26,10 @@ def blas_threads():
 
 
 def test_calls_from_several_threads_share_the_cache_and_the_blas_limit(monkeypatch):
-    expected = job(1)
+    expected, before = job(1), blas_threads()
     monkeypatch.setattr(plan, "CACHE_BYTES", 400_000)  # so that plans are evicted meanwhile
     plan.plans.clear()
-    with threadpool_limits(2, "blas"), ThreadPoolExecutor(6) as pool:
-        before = blas_threads()
+    with ThreadPoolExecutor(6) as pool:
         for got in pool.map(job, [None, 1, 2] * 4):
             np.testing.assert_array_equal(got, expected)
         assert blas_threads() == before
@@ -46,6 +45,24 @@ def test_blas_is_restored_by_the_last_call_even_after_an_error():
                 pass
             assert blas_threads() == {1}
             raise KeyError
+        assert blas_threads() == before
+
+
+def test_the_last_thread_to_leave_restores_blas_though_another_lowered_it():
+    before, inside, leave = blas_threads(), threading.Event(), threading.Event()
+
+    def later_call():
+        with threads.single_threaded_blas():
+            inside.set()
+            leave.wait(60)
+            return blas_threads()
+
+    with ThreadPoolExecutor(1) as pool:
+        with threads.single_threaded_blas():
+            during = pool.submit(later_call)
+            inside.wait(60)
+        leave.set()
+        assert during.result() <= {1}
         assert blas_threads() == before
 
 
