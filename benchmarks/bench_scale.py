@@ -7,7 +7,11 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
+from inputs import textures
+
+import rrfd
 
 PRELUDE = """
 import json, resource, sys, time
@@ -21,7 +25,7 @@ MODEL = "model = rrfd.RRFDClassifier().fit(textures(100, 64, classes=10), labels
 HUGE = "x = np.tile(textures(1, 1000)[0], (10, 10, 1))\n"
 
 
-def start(code):
+def launch(code):
     return subprocess.Popen(
         [sys.executable, "-c", PRELUDE + code],
         cwd=Path(__file__).parent,
@@ -32,7 +36,7 @@ def start(code):
 
 def measure(setup, call):
     """Seconds, and megabytes beyond the input."""
-    process = start(
+    process = launch(
         f"{setup}\ntook = []\n"
         f"rise = peak_megabytes(lambda: took.append(seconds(lambda: {call})))\n"
         "print(json.dumps([took[0], rise]))"
@@ -137,7 +141,7 @@ def bench_growth(bound, what, usual, tenfold):
 )
 def bench_interrupt(bound, name, setup, call, n_jobs):
     """The longest wait among interrupts at several points of the call."""
-    process = start(
+    process = launch(
         f"{setup}\nwhile True:\n"
         "    try:\n        print(flush=True)\n"
         f"        while True: {call.format(n_jobs)}\n"
@@ -155,3 +159,20 @@ def bench_interrupt(bound, name, setup, call, n_jobs):
     finally:
         process.kill()
     bound(f"Ctrl-C, {name}, n_jobs={n_jobs}", max(waits), "s", 0.5)
+
+
+def bench_a_map_larger_than_the_clusters_memory(bound):
+    """Dask would kill a worker that passed its limit, and the job would then fail."""
+    import dask.array as da
+    from distributed import Client, LocalCluster
+
+    model = rrfd.RRFDClassifier().fit(textures(30, 64, channels=1), np.arange(30) % 3)
+    tile = textures(1, 2048, channels=1)[0]
+    image = da.zeros((20480, 20480), chunks=2048).map_blocks(np.add, tile)  # 3.4 GB of float64
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, memory_limit="1GB", **options) as cluster, Client(cluster):
+        start = time.perf_counter()
+        right = (rrfd.distributed.predict_map(model, image, output="indices") == 0).mean().compute()
+        took = time.perf_counter() - start
+    assert right > 0.9
+    bound("Dask `predict_map`, a 3.4 GB image on two workers of 1 GB: time", took, "s", 120)

@@ -58,6 +58,13 @@ def atomic_write(path: StrPath) -> Iterator[IO[bytes]]:
         partial.unlink(missing_ok=True)
 
 
+def is_archive(path: StrPath) -> bool:
+    """Whether a file starts as ours do, even if it is damaged further on."""
+    with open(path, "rb") as file:
+        start = file.read(40)
+    return start.startswith(b"PK") and start.endswith(b"header.npy")
+
+
 def write(path: StrPath, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
     text = json.dumps({"format": FORMAT, "recipe": RECIPE, **header}, default=lambda x: x.item())
     members = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from sklearn.base import BaseEstimator
+
 
 def set_everywhere(estimator: Any, **values: Any) -> Any:
     """Set parameters of these names, in the estimator and in any of its steps that have them."""
@@ -19,3 +21,20 @@ class TakesImages:
         tags.input_tags.two_d_array = False
         tags.input_tags.three_d_array = True
         return tags
+
+
+class MakesVectors(TakesImages, BaseEstimator):
+    """The parameters that the transformer and the index share."""
+
+    def __init__(
+        self,
+        *,
+        illumination: str = "gain",
+        oriented: bool = False,
+        downscale: int = 1,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.illumination = illumination
+        self.oriented = oriented
+        self.downscale = downscale
+        self.n_jobs = n_jobs

@@ -157,7 +157,7 @@ class RRFDClassifier(TakesImages, ClassifierMixin, BaseEstimator):
         images: Any = np.fromiter(sources(X), object) if given is None else given
         classes, codes = _encode(y, len(images))
         if groups is not None:
-            groups = np.unique(_column(groups, "groups", len(images)), return_inverse=True)[1]
+            groups = _numbered(_column(groups, "groups", len(images)), "groups")[1]
 
         # The landmarks come first: they fix the channels, and the rest are compared with some.
         first = np.sort(spread_over_classes(codes, LANDMARKS))
@@ -227,7 +227,9 @@ class RRFDClassifier(TakesImages, ClassifierMixin, BaseEstimator):
                 codes[model.novelty(vectors, distances) > threshold] = -1
             return np.column_stack([codes, softmax(scores, axis=1).max(axis=1)])
 
-        codes, probabilities = self._apply(judge, X, 2).T
+        codes, probabilities = self._apply(
+            judge, X, [0 if threshold is None else -1, 1 / len(self.classes_)]
+        ).T
         labels = self.classes_ if threshold is None else self._labels_and_unknown()
         return labels[codes.astype(np.intp)], probabilities
 
@@ -236,7 +238,7 @@ class RRFDClassifier(TakesImages, ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         model = self.model_
         usual = float(np.median(model.usual_novelty)) if model.usual_novelty.size else 1
-        return self._apply(lambda *both: model.novelty(*both)[:, None], X, 1)[:, 0] / (
+        return self._apply(lambda *both: model.novelty(*both)[:, None], X, [np.inf])[:, 0] / (
             usual + 1e-12
         )
 
@@ -282,18 +284,22 @@ class RRFDClassifier(TakesImages, ClassifierMixin, BaseEstimator):
 
     def _scores(self, X: Any) -> Floats:
         check_is_fitted(self)
-        return self._apply(self.model_.scores, X, len(self.classes_))
+        return self._apply(self.model_.scores, X, [0] * len(self.classes_))
 
     def _apply(
-        self, work: Callable[[Vectors, Floats | None], Floats], X: Any, width: int
+        self, work: Callable[[Vectors, Floats | None], Floats], X: Any, blank: list[float]
     ) -> Floats:
+        """``blank`` is the row for a window that has no pixel inside its mask."""
+
         def on_chunk(part: Descriptors) -> Floats:
             distances = None if self.anchors_ is None else self.anchors_.distances(part)
-            return work(self.embedding_.local(part)[0], distances)
+            rows = work(self.embedding_.local(part)[0], distances)
+            rows[~part.counts.any(axis=1)] = blank
+            return rows
 
         with single_threaded_blas():
             return stack(
-                map_descriptors(on_chunk, X, self.settings_, self.n_jobs, self.progress), width
+                map_descriptors(on_chunk, X, self.settings_, self.n_jobs, self.progress), len(blank)
             )
 
     def _labels_and_unknown(self) -> NDArray[Any]:
@@ -308,21 +314,30 @@ class RRFDClassifier(TakesImages, ClassifierMixin, BaseEstimator):
 def _placed(parts: Iterator[Samples], rows: NDArray[np.intp]) -> Samples:
     """Put consecutive chunks into these rows, without holding them all twice."""
     head, done = next(parts), 0
-    whole = Samples._make(np.empty((len(rows), part.shape[1]), part.dtype) for part in head)
+    whole: list[Any] = [np.empty((len(rows), part.shape[1]), part.dtype) for part in head]
     for chunk in chain([head], parts):
         for column, part in zip(whole, chunk, strict=True):
-            column[rows[done : done + len(part)]] = part
+            column[rows[done : done + len(chunk.vectors)]] = part
         done += len(chunk.vectors)
-    return whole
+    return Samples(*whole)
 
 
 def _column(values: Any, name: str, count: int) -> NDArray[Any]:
-    column: NDArray[Any] = column_or_1d(
-        list(values) if isinstance(values, Iterator) else values, warn=True
-    )
+    # Through a list, pandas' nullable integers stay integers.
+    listed = isinstance(values, Iterator) or hasattr(getattr(values, "dtype", None), "na_value")
+    column: NDArray[Any] = column_or_1d(list(values) if listed else values, warn=True)
     if len(column) != count:
         raise ValueError(f"There are {count} images but {len(column)} {name}; give one for each.")
     return column
+
+
+def _numbered(values: NDArray[Any], name: str) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    try:
+        return np.unique(values, return_inverse=True)
+    except TypeError as error:
+        raise ValueError(
+            f"Some {name} are missing, or they are of mixed types ({error})."
+        ) from None
 
 
 def _encode(y: Any, count: int) -> tuple[NDArray[Any], NDArray[np.intp]]:
@@ -331,7 +346,7 @@ def _encode(y: Any, count: int) -> tuple[NDArray[Any], NDArray[np.intp]]:
     labels = check_array(_column(y, "labels", count), dtype=None, ensure_2d=False, input_name="y")
     if type_of_target(labels, raise_unknown=True) == "continuous":
         raise ValueError("Unknown label type: continuous. Labels must name classes.")
-    classes, codes = np.unique(labels, return_inverse=True)
+    classes, codes = _numbered(labels, "labels")
     if len(classes) < 2:
         raise ValueError(
             "The labels name 1 class, and a classifier needs two. To spot images unlike one "

@@ -17,7 +17,7 @@ from PIL import Image
 
 import rrfd
 
-from .archive import atomic_write, check_writable
+from .archive import atomic_write, check_writable, is_archive
 from .base import set_everywhere
 from .datasets import list_images, load_folder, specimen_groups
 from .describing import as_descriptors
@@ -42,9 +42,7 @@ class Job:
         self.cleanup = ExitStack()
 
     def run(self) -> int:
-        for name in ("output", "plot"):  # before the long work
-            if path := getattr(self.arguments, name, None):
-                check_writable(path)
+        self._check_outputs()
         with self.cleanup:
             result = getattr(self, self.arguments.command)()
         if isinstance(result, list):
@@ -80,6 +78,8 @@ class Job:
         a, method = self.arguments, self._method()
         if a.leave_one_out and a.train_per_class is not None:
             raise ValueError("--leave-one-out has no training set; leave out --train-per-class.")
+        if a.leave_one_out and not method.paper:
+            self._refuse_radon_settings("--leave-one-out without --method paper")
         paths, labels, groups = self._labelled()
         rows, described = self._described(paths, method.settings)
         evaluation = Evaluation(described, labels[rows], groups[rows], method, self.n_jobs)
@@ -157,6 +157,8 @@ class Job:
 
     def describe(self) -> list[Row]:
         a, paths = self.arguments, list_images(self.arguments.images)
+        if not a.output:
+            self._refuse_radon_settings("describe without -o")
         settings = Settings(a.angle_step, a.bin_size, a.projection or "mean", True, a.downscale)
         rows, described = self._described(paths, settings)
         files = np.array(paths, object)[rows]
@@ -187,8 +189,13 @@ class Job:
         if not a.queries:
             return {"index": a.output, "images": len(index)}
         paths, count = list_images(a.queries), min(a.neighbors, len(index))
-        rows, described = self._described(paths, index.transformer_.settings)
-        distances, found = index.kneighbors(described, count)
+        rows, (distances, found) = self._skipping(
+            paths,
+            lambda images, _: index.kneighbors(
+                self._describe(images, index.transformer_.settings), count
+            ),
+            lambda image: index.kneighbors([image], 1),
+        )
         return _rows(
             query=np.array(paths, object)[rows].repeat(count),
             rank=np.tile(np.arange(1, count + 1), len(rows)),
@@ -204,11 +211,7 @@ class Job:
             raise ValueError(
                 f"{a.output} must end in .png, .tif or .npy, which keep numbers exact."
             )
-        if any(
-            path and os.path.exists(path) and os.path.samefile(path, a.image)
-            for path in (a.output, a.plot)
-        ):
-            raise ValueError(f"That would overwrite the image {a.image}; choose another name.")
+
         sizes = {"stride": a.stride} | ({} if a.window is None else {"window": a.window})
         if a.model is None:
             numbers = rrfd.segment(a.image, a.textures, **sizes, **self._looking())
@@ -223,6 +226,8 @@ class Job:
             figure = rrfd.plot.texture_map(a.image, numbers, classes)
             with atomic_write(a.plot) as file:
                 figure.savefig(file, format=Path(a.plot).suffix[1:] or None, dpi=120)
+        if not a.output and not a.plot and self.progress:
+            print("rrfd: to keep the map, give -o or --plot.", file=sys.stderr)
         pixels = np.array([np.ma.sum(numbers == number) for number in range(len(classes))])
         return _rows(number=np.arange(len(classes)), label=classes, share=pixels / pixels.sum())
 
@@ -235,6 +240,24 @@ class Job:
         return self.cleanup.enter_context(
             Client(self.arguments.scheduler, timeout=10, set_as_default=False)
         )
+
+    def _check_outputs(self) -> None:
+        """Before the long work, and so that a slip such as ``-o *.png`` destroys no image."""
+        a = self.arguments
+        targets = [
+            check_writable(path) for name in ("output", "plot") if (path := getattr(a, name, None))
+        ]
+        if a.command == "segment":
+            if len({Path(a.image).resolve(), *targets}) <= len(targets):
+                raise ValueError("The image, -o and --plot would overwrite each other; rename one.")
+        elif any(
+            path.exists() and path.stat().st_size and not is_archive(path) for path in targets
+        ):
+            raise ValueError(f"{a.output} is not an rrfd file, so -o will not overwrite it.")
+
+    def _refuse_radon_settings(self, what: str) -> None:
+        if self.arguments.angle_step != 30 or self.arguments.projection == "sum":
+            raise ValueError(f"{what} uses vectors, which fix --angle-step and --projection.")
 
     def _looking(self) -> dict[str, Any]:
         a = self.arguments
@@ -281,17 +304,21 @@ class Job:
             raise ValueError(f"{path} holds {type(loaded).__name__}; this needs {what}.")
         return set_everywhere(loaded, n_jobs=self.n_jobs)
 
+    def _describe(self, images: list[Source], settings: Settings) -> Descriptors:
+        if self.client:
+            return rrfd.distributed.describe(
+                images, self.client, progress=self.progress, **asdict(settings)
+            )
+        return as_descriptors(images, settings, self.n_jobs, self.progress)
+
     def _described(
         self, paths: list[str], settings: Settings
     ) -> tuple[NDArray[np.intp], Descriptors]:
-        def work(images: list[Source], _: Any) -> Descriptors:
-            if self.client:
-                return rrfd.distributed.describe(
-                    images, self.client, progress=self.progress, **asdict(settings)
-                )
-            return as_descriptors(images, settings, self.n_jobs, self.progress)
-
-        return self._skipping(paths, work, lambda image: as_descriptors([image], settings, 1))
+        return self._skipping(
+            paths,
+            lambda images, _: self._describe(images, settings),
+            lambda image: as_descriptors([image], settings, 1),
+        )
 
     def _apply(self, model: Any, method: str, paths: list[str]) -> tuple[NDArray[np.intp], Any]:
         def work(images: list[Source], _: Any) -> Any:

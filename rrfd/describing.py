@@ -77,8 +77,6 @@ def describe(
     >>> describe(images).means.shape
     (4, 110, 6)
     """
-    if isinstance(images, Descriptors):
-        raise ValueError("These are descriptors already; describe takes images.")
     settings = Settings(angle_step, bin_size, projection, local, downscale)
     parts = map_descriptors(
         lambda part: part,
@@ -101,12 +99,17 @@ def as_descriptors(
     return gather(parts, settings, count_of(images))
 
 
+def joined(images: Any) -> Any:
+    """A list of descriptors, as scikit-learn's indexing may make, is one collection."""
+    listed = isinstance(images, list | tuple) and images and isinstance(images[0], Descriptors)
+    return concatenate(images) if listed else images
+
+
 def given_descriptors(
     images: Any, settings: Settings, ignore: Collection[str] = ()
 ) -> Descriptors | None:
     """``images`` as descriptors of these settings, or None if they are pictures."""
-    if isinstance(images, list | tuple) and images and isinstance(images[0], Descriptors):
-        images = concatenate(images)
+    images = joined(images)
     if not isinstance(images, Descriptors):
         return None
     if not settings.local:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -67,8 +67,8 @@ class Descriptors:
 
     @property
     def depth(self) -> int:
-        """The greatest bit depth among the images that came from files, or 0."""
-        return int(np.max(self.columns["depths"], initial=0))
+        """The commonest bit depth among the images that came from files, or 0."""
+        return usual_depth(self.columns["depths"])
 
     @property
     def nbytes(self) -> int:
@@ -84,6 +84,9 @@ class Descriptors:
 
     def __iter__(self) -> Iterator["Descriptors"]:
         return (self[i : i + 1] for i in range(len(self)))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
+        raise TypeError("these are descriptors, not pixels; pass the images themselves.")
 
     def __repr__(self) -> str:
         return f"Descriptors(images={len(self)}, channels={self.channels}, {self.settings})"
@@ -179,6 +182,13 @@ def as_rows(index: Any) -> slice | NDArray[Any]:
     if rows.ndim > 1:
         raise IndexError("Descriptors have one axis, so their index must be flat.")
     return rows if rows.size else slice(0)
+
+
+def usual_depth(depths: Any, weights: Any = None) -> int:
+    """Other files are brought to this one's scale, which is likeliest to be that of any arrays."""
+    votes = np.bincount(np.asarray(depths, np.intp), weights, minlength=1)
+    votes[0] = 0
+    return int(votes.argmax())
 
 
 def depth_gains(depths: Any, target: int) -> NDArray[np.float64]:

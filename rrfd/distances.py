@@ -139,7 +139,7 @@ def pairwise_distances(
         f"A matrix of {len(d)} × {len(others)} distances",
         "compute it in slices, or use rrfd.distributed.pairwise_distances",
     )
-    return distance_matrix(d, e, illumination, max(d.depth, others.depth), n_jobs)
+    return distance_matrix(d, e, illumination, others.depth or d.depth, n_jobs)
 
 
 def distance_matrix(

@@ -28,7 +28,7 @@ from .base import set_everywhere
 from .blas import single_threaded_blas
 from .canvas import Box, Canvas
 from .classifier import RRFDClassifier
-from .describing import as_descriptors, count_of, gather, with_progress
+from .describing import as_descriptors, count_of, gather, joined, with_progress
 from .descriptors import Descriptors, common_channels
 from .errors import FormatError
 from .images import Source, source, sources
@@ -60,6 +60,7 @@ def describe(
     masks: Any = None,
     nodata: float | None = None,
     progress: bool = False,
+    n_jobs: int | None = None,
     **settings: Any,
 ) -> Descriptors:
     """:func:`rrfd.describe` on a cluster.
@@ -78,6 +79,8 @@ def describe(
         Images in a task: by default 256, or 4096 for a shard.
     masks, nodata, progress, **settings
         As in :func:`rrfd.describe`.
+    n_jobs
+        Has no effect: each task takes one of the cluster's threads.
     """
     chosen, count = Settings(**settings), count_of(images)
     size = _SHARD_IMAGES if output is not None else _task_size(count, client)
@@ -127,6 +130,7 @@ def predict(
     progress: bool = False,
 ) -> Any:
     """Call a fitted model's ``method``, such as ``"predict_proba"``, on images or descriptors."""
+    images = joined(images)
     client, count = client or default_client(), count_of(images)
     size = (
         _task_size(count, client) if chunk_size is None else check_count("chunk_size", chunk_size)
@@ -159,7 +163,7 @@ def pairwise_distances(
     """:func:`rrfd.pairwise_distances` as a lazy Dask array, in square chunks."""
     others = d if e is None else e
     distances.pairwise_distances(d[:0], others[:0], illumination)  # the usual checks, at once
-    size, depth = check_count("chunk_size", chunk_size), max(d.depth, others.depth)
+    size, depth = check_count("chunk_size", chunk_size), others.depth or d.depth
     rows, columns = spans(len(d), size), spans(len(others), size)
     if not rows or not columns:
         return da.empty((len(d), len(others)))  # type: ignore[no-any-return]
@@ -243,6 +247,8 @@ def predict_map(
     With ``nodata``, the chunks are masked arrays.
     """
     check_is_fitted(model)
+    if not hasattr(image, "shape"):
+        raise TypeError("image must be a Dask array; for a file, use the model's own predict_map.")
     image = da.asarray(image)
     outline = Canvas.open(
         np.broadcast_to(np.zeros((), image.dtype), image.shape),

@@ -191,7 +191,10 @@ def random_splits(
     With ``groups``, training images are taken a group at a time, and the unused images of their
     groups are left out of the test.
     """
-    size, rng = check_count("train_per_class", train_per_class), np.random.default_rng(seed)
+    size, rng = (
+        check_count("train_per_class", train_per_class),
+        np.random.default_rng(check_count("seed", seed, 0)),
+    )
     labels = np.asarray(labels)
     groups = np.arange(len(labels)) if groups is None else np.asarray(groups)
     members = {label: np.flatnonzero(labels == label) for label in np.unique(labels).tolist()}

@@ -88,10 +88,11 @@ def accuracy_by_angle_step(
 def confusion(images: Any, truth: ArrayLike, predicted: ArrayLike, most: int = 12) -> Figure:
     """Draw the confusion matrix, and up to ``most`` of the misclassified images."""
     opened = list(sources(images))
-    truth, predicted = np.asarray(truth).astype(str), np.asarray(predicted).astype(str)
-    if not len(opened) == len(truth) == len(predicted):
+    truth, predicted = np.asarray(truth), np.asarray(predicted)
+    if not 0 < len(opened) == len(truth) == len(predicted):
         raise ValueError("Give one true and one predicted label for each image.")
     classes, codes = np.unique([*truth, *predicted], return_inverse=True)
+    truth, predicted = classes[codes.reshape(2, -1)]
     counts = np.zeros((len(classes), len(classes)), int)
     np.add.at(counts, tuple(codes.reshape(2, -1)), 1)
 
@@ -123,6 +124,8 @@ def neighbours(query: Any, images: Any, distances: ArrayLike, names: Any = None)
     images = list(images)
     if names is None:
         names = [os.path.basename(x) if isinstance(x, str | os.PathLike) else "" for x in images]
+    if not len(images) == len(names) == np.size(distances):
+        raise ValueError("Give one distance, and one name if any, for each neighbour.")
     count = len(images) + 1
     figure, cells = plt.subplots(
         1, count, figsize=(2 * count, 2.5), layout="constrained", squeeze=False
@@ -136,8 +139,12 @@ def neighbours(query: Any, images: Any, distances: ArrayLike, names: Any = None)
 
 
 def texture_map(image: Any, labels: ArrayLike, classes: ArrayLike | None = None) -> Figure:
-    """Draw an image beside its map. With ``classes``, the map holds indices into them."""
-    labels = np.ma.asarray(labels)
+    """Draw an image beside its map. ``classes`` name a map of indices or of probabilities."""
+    image, labels = source(image), np.ma.asarray(labels)
+    if labels.shape[:2] != (shape := image.open_whole()[0].shape[:2]):
+        raise ValueError(f"The map has shape {labels.shape}, but the image is {shape}.")
+    if labels.ndim == 3:
+        labels = np.ma.array(labels.argmax(axis=2), mask=np.ma.getmaskarray(labels)[..., 0])
     labels = labels[_thinning(labels.shape)]
     present = np.unique(labels.compressed())
     codes = np.searchsorted(present, labels.data).clip(max=len(present) - 1)
@@ -151,7 +158,11 @@ def texture_map(image: Any, labels: ArrayLike, classes: ArrayLike | None = None)
     _show(left, image, "image")
     _show(right, image, "map")
     right.imshow(overlay)
-    names = present if classes is None else np.asarray(classes)[present]
+    names = (
+        present
+        if classes is None or present.dtype.kind not in "iu"
+        else np.asarray(classes)[present]
+    )
     patches = [Patch(color=colour, alpha=0.7) for colour in colours]
     # Set afterwards, because a legend drops any label that starts with an underscore.
     legend = figure.legend(

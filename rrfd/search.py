@@ -1,19 +1,20 @@
 """Exact search for the most similar textures."""
 
 import os
+from collections.abc import Iterator
 from functools import partial, reduce
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from .base import TakesImages
+from .base import MakesVectors
 from .blas import single_threaded_blas
 from .embedding import Vectors
 from .limits import check_result_size
 from .neighbours import Neighbours, candidates, merge, nearest
+from .projection import Floats
 from .settings import check_count
 from .threads import run, run_all, spans
 from .transformer import RRFDTransformer
@@ -23,7 +24,7 @@ _BLOCK_ENTRIES = 1 << 21
 _BLOCK_ROWS = 1 << 14
 
 
-class TextureIndex(TakesImages, BaseEstimator):
+class TextureIndex(MakesVectors):
     """Find the stored images that are most like a query.
 
     The metric is the Euclidean distance between :class:`RRFDTransformer`'s vectors, stored as
@@ -48,24 +49,12 @@ class TextureIndex(TakesImages, BaseEstimator):
     transformer_: RRFDTransformer
     names_: list[str]
 
-    def __init__(
-        self,
-        *,
-        illumination: str = "gain",
-        oriented: bool = False,
-        downscale: int = 1,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.illumination = illumination
-        self.oriented = oriented
-        self.downscale = downscale
-        self.n_jobs = n_jobs
-
     def fit(self, images: Any, y: Any = None, *, names: Any = None) -> Self:
         """Store these images, or descriptors with the local key, in place of any before."""
         transformer = RRFDTransformer(**self.get_params())
+        images, paths = _noting_paths(images)
         vectors = transformer.fit_transform(images)
-        return self.restore(transformer, vectors, _names(images, names, len(vectors)))
+        return self.restore(transformer, vectors, _names(names, paths, len(vectors)))
 
     def restore(
         self, transformer: RRFDTransformer, vectors: NDArray[Any], names: list[str]
@@ -80,8 +69,9 @@ class TextureIndex(TakesImages, BaseEstimator):
         """Store more images; they are numbered after those already there."""
         if not len(self):
             return self.fit(images, names=names)
+        images, paths = _noting_paths(images)
         described = self._transformer().describe(images)
-        names = _names(images, names, len(described))
+        names = _names(names, paths, len(described))
         if (self.transformer_.embedding_.channels, described.channels) == (1, 3):
             self.restore(*self.transformer_.in_colour(self.vectors_), self.names_)
         vectors = self.transformer_.transform(described).astype(np.float32)
@@ -94,14 +84,17 @@ class TextureIndex(TakesImages, BaseEstimator):
         self.names_ += names
         return self
 
-    def kneighbors(self, queries: Any, n_neighbors: int = 5) -> Neighbours:
-        """Return the distances and the indices of each query's neighbours, the nearest first."""
+    def kneighbors(self, queries: Any, n_neighbors: int = 5, return_distance: bool = True) -> Any:
+        """Return the distances and the indices of each query's neighbours, the nearest first.
+
+        Without ``return_distance``, only the indices.
+        """
         check_is_fitted(self)
         if check_count("n_neighbors", n_neighbors) > len(self):
             raise ValueError(
                 f"n_neighbors is {n_neighbors}, but the index holds {len(self)} images."
             )
-        vectors = self._transformer().transform(queries).astype(np.float32)
+        vectors, beyond = self._queries(queries)
         check_result_size(16 * len(vectors) * n_neighbors, "The neighbours", "ask for fewer")
         distances, indices = (
             np.empty((len(vectors), n_neighbors)),
@@ -113,7 +106,7 @@ class TextureIndex(TakesImages, BaseEstimator):
 
         with single_threaded_blas():
             run_all(search, spans(len(vectors), _QUERIES), self.n_jobs)
-        return distances, indices
+        return (np.hypot(distances, beyond[:, None]), indices) if return_distance else indices
 
     @property
     def vectors_(self) -> Vectors:
@@ -128,6 +121,19 @@ class TextureIndex(TakesImages, BaseEstimator):
     def _transformer(self) -> RRFDTransformer:
         self.transformer_.n_jobs = self.n_jobs
         return self.transformer_
+
+    def _queries(self, queries: Any) -> tuple[Vectors, Floats]:
+        """Their vectors, and the distance that their colour adds to any grey image."""
+        transformer = self._transformer()
+        described = transformer.describe(queries)
+        if (transformer.embedding_.channels, described.channels) != (1, 3):
+            return transformer.transform(described).astype(np.float32), np.zeros(len(described))
+        colour, grey = transformer.in_colour(self.vectors_[:1])
+        shared = np.isin(colour.get_feature_names_out(), transformer.get_feature_names_out())
+        vectors = colour.transform(described)
+        return vectors[:, shared].astype(np.float32), np.sqrt(
+            _squares((vectors - grey)[:, ~shared])
+        )
 
     def _search(self, queries: Vectors, count: int) -> Neighbours:
         """Screen each block in float32, then measure exactly all that rounding could hide."""
@@ -154,13 +160,27 @@ def _squares(vectors: NDArray[Any]) -> NDArray[Any]:
     return np.asarray(np.einsum("ij,ij->i", vectors, vectors))
 
 
-def _names(images: Any, names: Any, count: int) -> list[str]:
+def _noting_paths(images: Any) -> tuple[Any, list[str]]:
+    """The images, and a list that holds their paths once they have been read."""
+
+    def path_of(image: object) -> str:
+        return os.fsdecode(image) if isinstance(image, str | os.PathLike) else ""
+
+    if isinstance(images, list | tuple) or getattr(images, "ndim", 0) == 1:
+        return images, list(map(path_of, images))
+    paths: list[str] = []
+
+    def noted(image: object) -> object:
+        paths.append(path_of(image))
+        return image
+
+    return map(noted, images) if isinstance(images, Iterator) else images, paths
+
+
+def _names(names: Any, paths: list[str], count: int) -> list[str]:
     if names is None:
-        listed = isinstance(images, list | tuple) or getattr(images, "ndim", 0) == 1
-        if not listed or len(images) != count:
-            return [""] * count
-        return [os.fspath(item) if isinstance(item, str | os.PathLike) else "" for item in images]
-    names = list(map(str, names))
-    if len(names) != count:
-        raise ValueError(f"There are {count} images but {len(names)} names; give one for each.")
-    return names  # type: ignore[no-any-return]
+        return paths if len(paths) == count else [""] * count
+    given = list(map(str, names))
+    if len(given) != count:
+        raise ValueError(f"There are {count} images but {len(given)} names; give one for each.")
+    return given

@@ -13,6 +13,7 @@ from .blas import single_threaded_blas
 from .canvas import Box, Canvas
 from .discriminant import Codes, squared_distances
 from .embedding import Embedding
+from .limits import MIN_SIDE
 from .local import DIRECTIONS
 from .maps import Grid, Tile, texture_map
 from .projection import Floats
@@ -58,7 +59,7 @@ def segment(
     Returns
     -------
     ndarray of shape (height, width)
-        Numbers from 0, the commonest texture first. With a mask, a masked array.
+        Numbers from 0, roughly in order of falling area. With a mask, a masked array.
 
     Examples
     --------
@@ -69,6 +70,7 @@ def segment(
     """
     if check_count("n_textures", n_textures) > MAX_TEXTURES:
         raise ValueError(f"n_textures is {n_textures}, past the limit of {MAX_TEXTURES}.")
+    window, stride = check_count("window", window, MIN_SIDE), check_count("stride", stride)
     canvas = Canvas.open(image, mask, nodata, check_count("downscale", downscale))
     embedding = Embedding(canvas.channels, illumination, bool(oriented))
     with single_threaded_blas():

@@ -8,7 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import archive
-from .descriptors import Descriptors, as_rows, common_channels, empty_columns, row_bytes
+from .descriptors import (
+    Descriptors,
+    as_rows,
+    common_channels,
+    empty_columns,
+    row_bytes,
+    usual_depth,
+)
 from .errors import FormatError
 from .limits import MAX_CHANNELS, check_result_size
 from .settings import Settings, check_count
@@ -93,6 +100,8 @@ class ShardedDescriptors(Descriptors):
             for shard in shards:
                 check_count("images", shard.images)
                 stored_channels(shard._asdict())
+                if shard.depth not in (0, 8, 16):
+                    raise ValueError("a shard has no known depth")
                 if Path(shard.name).name != shard.name or not (folder / shard.name).is_file():
                     raise ValueError(f"its shard {shard.name} is missing")
             return cls(folder.resolve(), Settings(**reader.header["settings"]), shards)
@@ -103,7 +112,7 @@ class ShardedDescriptors(Descriptors):
 
     @property
     def depth(self) -> int:
-        return max((shard.depth for shard in self.shards), default=0)
+        return usual_depth([shard.depth for shard in self.shards], np.diff(self.starts))
 
     @property
     def nbytes(self) -> int:

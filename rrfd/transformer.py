@@ -5,12 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.base import TransformerMixin, clone
 from sklearn.exceptions import NotFittedError
 
-from .base import TakesImages
+from .base import MakesVectors
 from .describing import as_descriptors, count_of, given_descriptors, map_descriptors, stack
-from .descriptors import Descriptors, common_channels, empty_columns
+from .descriptors import Descriptors, common_channels, empty_columns, usual_depth
 from .embedding import Embedding, pool_keys
 from .images import Source, sources
 from .limits import check_result_size
@@ -22,7 +22,7 @@ from .threads import run
 _RADON_WEIGHT = 0.1
 
 
-class RRFDTransformer(TakesImages, TransformerMixin, BaseEstimator):
+class RRFDTransformer(TransformerMixin, MakesVectors):
     """Turn images, or descriptors with the local key, into vectors for any estimator.
 
     Nothing is learnt from the pixels: ``fit`` only fixes the number of channels, and with it the
@@ -51,19 +51,6 @@ class RRFDTransformer(TakesImages, TransformerMixin, BaseEstimator):
     (4, 434)
     """
 
-    def __init__(
-        self,
-        *,
-        illumination: str = "gain",
-        oriented: bool = False,
-        downscale: int = 1,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.illumination = illumination
-        self.oriented = oriented
-        self.downscale = downscale
-        self.n_jobs = n_jobs
-
     def fit(self, X: Any, y: Any = None) -> Self:
         """Note the images' channel count."""
         if (given := self._given(X)) is not None:
@@ -74,8 +61,8 @@ class RRFDTransformer(TakesImages, TransformerMixin, BaseEstimator):
             picture = image.open()
             return picture.pixels.shape[2], picture.depth
 
-        channels, depths = zip(*set(run(look, sources(X), self.n_jobs)) or [(1, 0)], strict=True)
-        self.embedding_ = self._embedding(common_channels(channels), max(depths))
+        channels, depths = zip(*list(run(look, sources(X), self.n_jobs)) or [(1, 0)], strict=True)
+        self.embedding_ = self._embedding(common_channels(channels), usual_depth(depths))
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Floats:

@@ -46,7 +46,8 @@ def describe_windows(
     window, stride : int
         The windows' side and spacing, in pixels after any downscaling.
     mask : boolean array, optional
-        True inside. A window whose inside spans under 8 pixels a side gets Radon counts of zero.
+        True inside. A window whose inside spans under 8 pixels a side gets Radon counts of zero,
+        and a classifier gives it even odds.
 
     The other parameters are those of :func:`describe`.
 

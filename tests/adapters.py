@@ -31,8 +31,8 @@ class RowClassifier(OnRows, RRFDClassifier):
     def fit(self, X, y):
         return super().fit(self._images(X, reset=True), y)
 
-    def _apply(self, work, X, width):
-        return super()._apply(work, self._images(X), width)
+    def _apply(self, work, X, blank):
+        return super()._apply(work, self._images(X), blank)
 
 
 class RowTransformer(OnRows, RRFDTransformer):

@@ -197,3 +197,26 @@ def test_bad_labels_are_named():
         RRFDClassifier().fit(TRAIN[0], TRAIN[1][1:])
     with pytest.raises(ValueError, match="1 class"):
         RRFDClassifier().fit(TRAIN[0], ["a"] * 18)
+
+
+def test_one_16_bit_training_file_leaves_the_scale_of_arrays_alone():
+    files = [Image.fromarray(TRAIN[0][0] * np.uint16(257)), *map(Image.fromarray, TRAIN[0][1:])]
+    mixed, clean = (RRFDClassifier(illumination="none").fit(x, TRAIN[1]) for x in (files, TRAIN[0]))
+    np.testing.assert_allclose(
+        mixed.predict_proba(TEST[0]), clean.predict_proba(TEST[0]), atol=1e-3
+    )
+
+
+def test_a_window_with_no_pixels_gets_even_odds(fitted):
+    windows = rrfd.describe_windows(texture((48, 96)), 48, 48, mask=np.indices((48, 96))[1] < 48)
+    np.testing.assert_allclose(fitted.predict_proba(windows)[1], 1 / 3)
+    assert np.isinf(fitted.novelty_score(windows)).tolist() == [False, True]
+
+
+def test_nullable_integers_stay_integers_and_missing_groups_are_named():
+    labels = pd.Series(np.arange(18) // 6, dtype="Int64")
+    assert RRFDClassifier().fit(TRAIN[0], labels).classes_.dtype.kind == "i"
+    with pytest.raises(ValueError, match="groups are missing"):
+        RRFDClassifier().fit(*TRAIN, [None, *"a" * 17])
+    with pytest.raises(rrfd.ImageError, match="descriptors, not pixels"):
+        rrfd.describe(rrfd.describe(TRAIN[0]))

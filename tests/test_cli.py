@@ -120,11 +120,13 @@ def test_damaged_files_are_named_and_the_rest_are_kept(run, folder, tmp_path):
     assert len(rrfd.load(tmp_path / "d")) == 21
 
 
-def test_a_file_of_other_channels_is_skipped_by_predict(run, folder, tmp_path):
+def test_a_file_of_other_channels_is_skipped(run, folder, tmp_path):
     run("train", folder, "-o", tmp_path / "m")
     np.save(tmp_path / "bands.npy", np.ones((20, 20, 5)))
     out, err = run("predict", tmp_path / "m", folder, tmp_path / "bands.npy", "--json", code=1)
     assert (len(out), "bands.npy" in err, "5 channels" in err) == (21, True, True)
+    out, err = run("search", folder, folder, tmp_path / "bands.npy", "-k", 1, "--json", code=1)
+    assert (len(out), "bands.npy" in err) == (21, True)
 
 
 @pytest.mark.parametrize(
@@ -139,6 +141,9 @@ def test_a_file_of_other_channels_is_skipped_by_predict(run, folder, tmp_path):
         ["predict", "{}/fine/007.png", "{}"],
         ["segment", "{}/fine/007.png"],
         ["search", "{}"],
+        ["describe", "-o", "{}/fine/007.png", "{}/fine/008.png"],
+        ["search", "{}", "-o", "{}/fine/007.png"],
+        ["describe", "{}", "--angle-step", "45"],
     ],
 )
 def test_errors_are_one_line(run, folder, words):

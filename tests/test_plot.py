@@ -63,3 +63,12 @@ def test_labels_are_drawn_as_text():
         rrfd.plot.texture_map(image, np.ma.array(truth, mask=image > 200), AWKWARD),
     ):
         assert all(label in drawn_text(figure) for label in AWKWARD)
+
+
+def test_labels_are_compared_as_values_and_maps_come_in_any_form():
+    assert "100.0% right" in drawn_text(rrfd.plot.confusion([IMAGE] * 2, [2, 10], [2.0, 10.0]))
+    image, truth = mosaic()
+    for labels in (np.eye(3)[truth], AWKWARD[truth]):
+        assert AWKWARD[2] in drawn_text(rrfd.plot.texture_map(image, labels, AWKWARD))
+    with pytest.raises(ValueError, match="but the image is"):
+        rrfd.plot.texture_map(image, truth[1:])

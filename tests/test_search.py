@@ -41,7 +41,15 @@ def test_adding_equals_fitting_all_at_once(shape):
 
 def test_files_keep_their_names(tmp_path):
     paths = write_folder(tmp_path, IMAGES[:3], LABELS[:3])
-    index = TextureIndex().fit(paths).add(IMAGES[3:4], names=["loose"])
+    index = TextureIndex().fit(iter(paths)).add(IMAGES[3:4], names=["loose"])
     assert index.names_ == [*map(str, paths), "loose"]
     with pytest.raises(ValueError, match="holds 4 images"):
         index.kneighbors(paths, 5)
+
+
+def test_a_colour_query_meets_grey_images_as_three_equal_channels():
+    queries = [texture((24, 24, 3), i) for i in range(3)]
+    expected = TextureIndex().fit(IMAGES[..., None].repeat(3, axis=3)).kneighbors(queries)
+    grey = TextureIndex().fit(IMAGES)
+    np.testing.assert_allclose(grey.kneighbors(queries)[0], expected[0], 1e-4)
+    np.testing.assert_array_equal(grey.kneighbors(queries, return_distance=False), expected[1])
