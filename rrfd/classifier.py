@@ -21,6 +21,7 @@ from .descriptors import Descriptors
 from .distances import Metric, Terms
 from .embedding import Embedding, Vectors
 from .images import sources
+from .local import sum_count
 from .maps import Scorer, texture_map
 from .model import ANCHORS, LANDMARKS, Model, Samples, fit_model, spread_over_classes
 from .projection import Floats
@@ -59,14 +60,8 @@ def local_samples(
 
 def embedding_for(descriptors: Descriptors, illumination: str, oriented: bool) -> Embedding:
     """Grey images that were stored as RGB make a grey model, as their clean twins would."""
-    colourless = (
-        descriptors.channels == 3
-        and np.array_equal(
-            descriptors.columns["local"],
-            descriptors.with_channels(1).with_channels(3).columns["local"],
-        )
-        and not descriptors.columns["centres"][:, 1:].any()
-    )
+    colour = descriptors.columns["local"][:, sum_count(1) :], descriptors.columns["centres"][:, 1:]
+    colourless = descriptors.channels == 3 and not any(map(np.any, colour))
     channels = 1 if colourless else descriptors.channels
     return Embedding(channels, illumination, bool(oriented), descriptors.depth)
 

@@ -44,6 +44,8 @@ class Embedding:
 
     def __post_init__(self) -> None:
         check_choice("illumination", self.illumination, ILLUMINATIONS)
+        if self.depth not in (0, 8, 16):
+            raise ValueError(f"A depth of {self.depth!r} bits is unknown.")
 
     def local(self, descriptors: Descriptors) -> tuple[Vectors, Vectors]:
         """The local key's vectors, and the direction in which each moves as its image is zoomed."""

@@ -49,6 +49,14 @@ class Choice(NamedTuple):
 _CHOICES = [Choice(weight, shrinkage) for weight in (0.1, 0.0, 1.0) for shrinkage in (0.03, 0.003)]
 
 
+class Verdict(NamedTuple):
+    """How a choice did on the held-out rows."""
+
+    distances: Floats
+    sharpness: float
+    losses: Floats
+
+
 class Samples(NamedTuple):
     """What the model needs of each training image."""
 
@@ -237,59 +245,48 @@ class _Fit:
             distances[out] = np.where(rest.counts > 0, apart, _ABSENT)
         return distances
 
-    def _weights(self, factor: Floats, sharpness: float | None) -> Floats:
+    def _judge(self, choice: Choice) -> Verdict:
+        distances = self._held_out(choice)
+        return Verdict(distances, *calibrate(distances, self.codes[self.rows]))
+
+    def _weights(self, factor: Floats, verdict: Verdict | None) -> Floats:
         weights = linear_scores(factor, self.classes.means)
-        if sharpness is None:
+        if verdict is None:
             scores = np.sort(self.classes.means[:, : len(factor)] @ weights[:-1] + weights[-1])
-            return weights * (
-                _UNCHECKED_GAP / (float(np.median(scores[:, -1] - scores[:, -2])) + 1e-3)
-            )
+            gap = float(np.median(scores[:, -1] - scores[:, -2]))
+            return weights * (_UNCHECKED_GAP / (gap + 1e-3))
         # A held-out row's class is an image short, which makes its scores look worse than they are.
-        return (
-            weights
-            * sharpness
-            * (1 + 2 * float(np.mean(1 / self.classes.counts[self.codes[self.rows]])))
-        )
+        shortfall = float(np.mean(1 / self.classes.counts[self.codes[self.rows]]))
+        return weights * verdict.sharpness * (1 + 2 * shortfall)
 
     def model(self, similarity: Similarity) -> Model:
-        codes = self.codes[self.rows]
-        choice, sharpness = _CHOICES[0], {}
-        held = {}
-        if len(codes) >= 4:
+        choice, verdicts = _CHOICES[0], {}
+        if len(self.rows) >= 4:
+            verdicts = dict(zip(_CHOICES, run(self._judge, _CHOICES, self.n_jobs), strict=True))
+            change = np.array([v.losses for v in verdicts.values()]) - verdicts[choice].losses
+            error = change.std(axis=1) / len(self.rows) ** 0.5
+            choice = _CHOICES[np.argmin(change.mean(axis=1) + error)]
 
-            def judge(choice: Choice) -> tuple[Floats, float, Floats]:
-                distances = self._held_out(choice)
-                return distances, *calibrate(distances, codes)
-
-            distances, factors, losses = zip(*run(judge, _CHOICES, self.n_jobs), strict=True)
-            held, sharpness = (
-                dict(zip(_CHOICES, distances, strict=True)),
-                dict(zip(_CHOICES, factors, strict=True)),
-            )
-            change = np.array(losses) - losses[0]
-            choice = _CHOICES[
-                np.argmin(change.mean(axis=1) + change.std(axis=1) / len(codes) ** 0.5)
-            ]
-
-        factor, landmark_factor = (
-            self._factor(choice),
-            np.asarray(np.linalg.cholesky(self.gram), np.float64),
-        )
+        factor, verdict = self._factor(choice), verdicts.get(choice)
+        local_verdict = verdicts.get(choice._replace(radon_weight=0.0))
+        landmark_factor = np.asarray(np.linalg.cholesky(self.gram), np.float64)
         ridge = choice.shrinkage * self.local_variance
         accuracy, novelty = np.nan, np.empty(0)
-        if held:
-            accuracy = float(np.mean(held[choice].argmin(axis=1) == codes))
-            novelty = np.sort(
-                _strangeness(held[choice], self.features[self.rows], landmark_factor, ridge)
-            )
+        if verdict:
+            accuracy = float(np.mean(verdict.distances.argmin(axis=1) == self.codes[self.rows]))
+
+            def strangeness(some: slice) -> Floats:
+                features = self.features[self.rows[some]]
+                return _strangeness(verdict.distances[some], features, landmark_factor, ridge)
+
+            parts = run(strangeness, spans(len(self.rows), CHUNK_ROWS), self.n_jobs)
+            novelty = np.sort(np.concatenate(list(parts)))
         return Model(
             similarity,
             *choice,
             accuracy,
-            self._weights(factor, sharpness.get(choice)),
-            self._weights(
-                factor[: self.local, : self.local], sharpness.get(choice._replace(radon_weight=0.0))
-            ),
+            self._weights(factor, verdict),
+            self._weights(factor[: self.local, : self.local], local_verdict),
             factor,
             whiten(factor, self.classes.means),
             landmark_factor,

@@ -35,7 +35,9 @@ class Plan:
     ) -> None:
         height, width = picture.pixels.shape[:2]
         self.levels = settings.levels
-        self.fan = make_fan(np.linspace(0, 180, settings.angles, endpoint=False), height, width)
+        self.fan = make_fan(
+            np.arange(settings.angles, dtype=np.float64) * settings.angle_step, height, width
+        )
         _check_size(picture, settings, int(self.fan.starts[-1]))
         segments = kernels.clip_lines(_hull(picture), *self.fan)
         self.lengths = _line_lengths(picture, self.fan, n_jobs)

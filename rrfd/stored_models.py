@@ -95,6 +95,8 @@ def _unpack_classifier(reader: Reader, header: dict[str, Any]) -> RRFDClassifier
     classifier = RRFDClassifier(**header["parameters"])
     classifier.classes_ = _unpack_labels(reader, header)
     classifier.settings_ = Settings(**header["settings"])
+    if not classifier.settings_.local:
+        raise ValueError("its settings lack the local key")
     classifier.embedding_ = embedding = _unpack_embedding(header)
     classifier.anchors_ = None
     if header["anchors"] is not None:
@@ -152,6 +154,8 @@ def _unpack_paper(reader: Reader, header: dict[str, Any]) -> Pipeline:
     describer, kernel, lfda, svm = (
         step.set_params(**parameters) for (_, step), parameters in steps
     )
+    if lfda.kernel != "precomputed":
+        raise ValueError("its LFDA has a kernel of its own")
     kernel.descriptors_ = unpack_descriptors(reader, header["training"], "training_")
     describer.settings.check_matches(kernel.descriptors_.settings)
     kernel.width_ = check_positive("width", header["width"])

@@ -137,6 +137,14 @@ def test_a_newer_version_asks_for_an_upgrade(tmp_path, version):
         rrfd.load(path)
 
 
+def test_a_huge_bit_depth_is_refused_and_not_computed_with(tmp_path):
+    path = rewritten(
+        "classifier", tmp_path / "a", lambda header, _: header["embedding"].update(depth=10**30)
+    )
+    with pytest.raises(rrfd.FormatError, match="bits"):
+        rrfd.load(path)
+
+
 class Payload:
     def __init__(self, folder):
         self.folder = folder
