@@ -14,11 +14,12 @@ from inputs import textures
 import rrfd
 
 PRELUDE = """
-import json, resource, sys, time
+import json, resource, signal, sys, time
 import numpy as np, rrfd
 from conftest import peak_megabytes, seconds
 from inputs import textures
 resource.setrlimit(resource.RLIMIT_DATA, (8 << 30, 8 << 30))
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell would ignore it
 labels = np.arange(100_000) % 10
 """
 MODEL = "model = rrfd.RRFDClassifier().fit(textures(100, 64, classes=10), labels[:100])\n"
