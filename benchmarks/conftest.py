@@ -94,7 +94,7 @@ def bound():
     """bound(case, value, unit, most): record a figure that has a ceiling, and check it."""
 
     def check(case, value, unit, most):
-        BOUNDS.append([case, f"{value:.3g} {unit}", f"{most:g} {unit}"])
+        BOUNDS.append([case, f"{float(f'{value:.3g}'):g} {unit}", f"{most:g} {unit}"])
         assert value <= most, case
 
     return check
