@@ -37,7 +37,7 @@ class Grid:
         window = min(window, max(canvas.height, canvas.width))
         self.canvas, self.classes = canvas, classes
         # Cells are fine enough to place a boundary, yet large enough to say something.
-        self.cell = max(4, window // 16, min(stride, window // 8))
+        self.cell = max(4, window // 16, min(stride, max(window // 8, min(8, window // 4))))
         self.window = max(1, round(window / self.cell))
         # Closer windows would share most of their pixels, and the cells place the boundaries.
         self.step = max(1, self.window // 4, min(round(stride / self.cell), self.window))

@@ -24,7 +24,7 @@ MAX_TEXTURES = 64
 
 _SAMPLES = 2500
 _CALM_SHARE = 0.8  # of the windows, taken to lie within one texture
-_SPARE_CLUSTERS = 3
+_SPARE_CLUSTERS = 5
 
 
 def segment(
