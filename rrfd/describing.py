@@ -78,25 +78,22 @@ def describe(
     (4, 110, 6)
     """
     settings = Settings(angle_step, bin_size, projection, local, downscale)
-    parts = map_descriptors(
-        lambda part: part,
-        sources(images, masks, nodata),
-        settings,
-        n_jobs,
-        progress,
-        count_of(images),
-    )
-    return gather(parts, settings, count_of(images))
+    opened = sources(images, masks, nodata)
+    return as_descriptors(opened, settings, n_jobs, progress, count_of(images))
 
 
 def as_descriptors(
-    images: Any, settings: Settings, n_jobs: int | None, progress: bool = False
+    images: Any, settings: Settings, n_jobs: int | None, progress: bool = False, count: int = 0
 ) -> Descriptors:
-    """Describe images, or check that descriptors have these settings."""
+    """Describe images, or check that descriptors have these settings.
+
+    ``count`` is their number, where ``images`` cannot tell it.
+    """
     if (given := given_descriptors(images, settings)) is not None:
         return given
-    parts = map_descriptors(lambda part: part, images, settings, n_jobs, progress)
-    return gather(parts, settings, count_of(images))
+    count = count or count_of(images)
+    parts = map_descriptors(lambda part: part, images, settings, n_jobs, progress, count)
+    return gather(parts, settings, count)
 
 
 def joined(images: Any) -> Any:
