@@ -13,7 +13,7 @@ from PIL import Image
 
 import rrfd
 from rrfd import _core
-from rrfd.plan import plans
+from rrfd._radon.plan import plans
 
 describe = partial(rrfd.describe, n_jobs=1)
 

@@ -9,13 +9,15 @@ import pytest
 from inputs import textures
 
 import rrfd
-from rrfd import keys, local
 from rrfd._core import kernels
-from rrfd.embedding import Embedding
-from rrfd.images import source
-from rrfd.plan import Plan
-from rrfd.projection import integrate, make_batch
-from rrfd.settings import Settings
+from rrfd._features import local
+from rrfd._features.embedding import Embedding
+from rrfd._features.settings import Settings
+from rrfd._io.batches import make_batch
+from rrfd._io.sources import source
+from rrfd._radon import keys
+from rrfd._radon.plan import Plan
+from rrfd._radon.projection import integrate
 
 PIXELS, PAIRS = 200 * 200, 1_118_260
 

@@ -83,7 +83,8 @@ JOBS = {
     "`kneighbors`, one query among 100,000": (
         "x = textures(1000, 200, classes=61); index = rrfd.TextureIndex().fit(x)\n"
         "noise = np.random.default_rng(0).normal(0, 0.02, (100_000, 434))\n"
-        "index.restore(index.transformer_, index.vectors_.repeat(100, 0) + noise, [''] * 100_000)",
+        "from rrfd._learn.index import Index; vectors = index.vectors_.repeat(100, 0) + noise\n"
+        "index._holding(Index(index._model.vectoriser, vectors, [''] * 100_000))",
         "index.kneighbors(x[:1], 10)",
         0.05,
         50,

@@ -9,7 +9,7 @@ from inputs import textures
 from PIL import Image
 
 import rrfd
-from rrfd.base import set_everywhere
+from rrfd._estimators.base import set_everywhere
 
 
 @cache

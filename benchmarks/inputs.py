@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 import rrfd
+from rrfd._io.sources import source
 from rrfd.demo import photographs
 
 # The sizes at which each set is trained, in images a class.
@@ -49,7 +50,7 @@ def resized(image, size):
 def real_set(data, name, native=False):
     """Images and labels. Unless `native`, KTH-TIPS is 200 × 200 throughout and Brodatz halved."""
     paths, labels = rrfd.datasets.load_folder(Path(data) / name)
-    images = [rrfd.images.source(path).open().pixels.squeeze() for path in paths]
+    images = [source(path).open().pixels.squeeze() for path in paths]
     side = (
         None
         if native

@@ -28,4 +28,4 @@ run_tests() {
 }
 
 # The tests that reach every kernel.
-KERNEL_TESTS=(tests/test_{known_values,projection,describing,plan,distances,local,embedding}.py)
+KERNEL_TESTS=(tests/radon tests/features/test_{describing,distances,local,embedding}.py)

@@ -23,7 +23,7 @@ CFLAGS=-DRRFD_SCALAR build_into "$WORK/scalar" "$PYTHON"
 test_build scalar "$PYTHON"
 
 step "AddressSanitizer and UndefinedBehaviorSanitizer"
-MORE=(tests/test_properties.py tests/test_degenerate.py tests/test_windows.py tests/test_maps.py)
+MORE=(tests/features/test_{properties,degenerate}.py tests/scenes)
 CFLAGS="-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all" \
   build_into "$WORK/sanitized" "$PYTHON"
 grep -q __asan_report "$WORK"/sanitized/rrfd/_core/baseline.*.so
@@ -39,14 +39,14 @@ CC=aarch64-linux-gnu-gcc LDSHARED="aarch64-linux-gnu-gcc -shared" _PYTHON_HOST_P
   build_into "$WORK/aarch64" "$PYTHON"
 "$PYTHON" -m pip install -q --target "$WORK/aarch64" --python-version 3.11 --only-binary :all: \
   --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 \
-  numpy scipy pillow joblib threadpoolctl pytest hypothesis
+  numpy scipy pillow joblib threadpoolctl lazy-loader pytest hypothesis
 test_build aarch64 env -u OPENBLAS_CORETYPE qemu-aarch64 -cpu cortex-a72 -L "$WORK/arm64" "$WORK/arm64/usr/bin/python3.11"
 
 step "Free-threaded Python"
-MORE=(tests/test_threads.py)
+MORE=(tests/utils/test_threads.py)
 micromamba create -q -y -p "$WORK/python-3.14t" -c conda-forge python-freethreading=3.14
 environment threaded-environment "$WORK/python-3.14t/bin/python" \
-  setuptools Cython numpy scipy scikit-learn pillow tqdm pytest hypothesis
+  setuptools Cython numpy scipy scikit-learn pillow tqdm lazy-loader pytest hypothesis
 CC=gcc build_into "$WORK/threaded" "$WORK/threaded-environment/bin/python"
 (cd "$WORK/threaded" && "$WORK/threaded-environment/bin/python" -c "import rrfd, sys; assert not sys._is_gil_enabled()")
 test_build threaded "$WORK/threaded-environment/bin/python"

@@ -10,9 +10,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from ._utils.types import StrPath
+
 __all__ = ["list_images", "load_folder", "specimen_groups"]
 
-StrPath = str | os.PathLike[str]
 
 # HEIC and JPEG XL cannot be read, but an error that names them beats dropping them silently.
 _SUFFIXES = (

@@ -4,6 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import affine_transform
 
+__all__ = ["photographs", "views"]
+
 _SIDE = 96
 
 

@@ -6,8 +6,8 @@ A task carries its own inputs and nothing is scattered, so Dask can rerun a lost
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from copy import copy, deepcopy
-from dataclasses import asdict, replace
+from copy import deepcopy
+from dataclasses import replace
 from functools import partial, reduce
 from itertools import islice
 from pathlib import Path
@@ -20,29 +20,29 @@ from dask.base import tokenize
 from dask.delayed import delayed
 from distributed import Client, default_client
 from numpy.typing import NDArray
-from sklearn.utils.validation import check_is_fitted
 
-from . import distances
-from .archive import StrPath
-from .base import set_everywhere
-from .blas import single_threaded_blas
-from .canvas import Box, Canvas
-from .classifier import RRFDClassifier
-from .describing import as_descriptors, count_of, gather, joined, with_progress
-from .descriptors import Descriptors, common_channels
-from .errors import FormatError
-from .images import Source, source, sources
-from .maps import Grid, map_layout, masked, paint_tile
-from .neighbours import Neighbours, candidates, merge, nearest
-from .settings import RECIPE, Settings, check_count
-from .stored_descriptors import (
-    Shard,
-    ShardedDescriptors,
-    read_shard,
-    save_descriptors,
-    write_manifest,
-)
-from .threads import spans
+from ._estimators.base import set_everywhere
+from ._estimators.classifier import RRFDClassifier
+from ._features import distances
+from ._features.describing import as_descriptors, count_of, gather, join_if_listed
+from ._features.descriptors import Descriptors
+from ._features.settings import Settings
+from ._io.channels import common_channels
+from ._io.chunks import chunks
+from ._io.raster import Raster
+from ._io.sources import Source, source, sources
+from ._learn.neighbours import Neighbours, candidates, merge, nearest
+from ._scenes.maps import check_map_sizes, map_grid
+from ._scenes.painting import Painter
+from ._storage.kinds.shards import Shard, ShardedDescriptors, read_shard, write_manifest
+from ._storage.registry import save_plain
+from ._utils.checks import check_count
+from ._utils.errors import FormatError
+from ._utils.progress import with_progress
+from ._utils.threads import spans
+from ._utils.types import Box, StrPath
+
+__all__ = ["describe", "kneighbors", "pairwise_distances", "predict", "predict_map", "transform"]
 
 Result = TypeVar("Result")
 
@@ -63,7 +63,7 @@ def describe(
     n_jobs: int | None = None,
     **settings: Any,
 ) -> Descriptors:
-    """:func:`rrfd.describe` on a cluster.
+    """Describe images on a cluster, with the result of :func:`rrfd.describe`.
 
     Parameters
     ----------
@@ -71,49 +71,79 @@ def describe(
         Paths travel best; arrays are sent through the scheduler.
     client : distributed.Client, optional
         By default the current one.
-    output : path, optional
+    output : str or path-like, optional
         A folder that all workers see. They write shards there, and the result is those shards,
         still on disk, as :func:`rrfd.load` opens them. A rerun skips each finished shard whose
         images and settings are unchanged.
     chunk_size : int, optional
-        Images in a task: by default 256, or 4096 for a shard.
-    masks, nodata, progress, **settings
-        As in :func:`rrfd.describe`.
-    n_jobs
+        Images in a task: by default up to 256, or 4096 for a shard.
+    masks : collection of boolean arrays, optional
+        One for each image, or None; True inside.
+    nodata : float, optional
+        A pixel value that stands for outside the mask.
+    progress : bool, default False
+        Show a progress bar on stderr.
+    n_jobs : int, optional
         Has no effect: each task takes one of the cluster's threads.
+    **settings
+        ``angle_step``, ``bin_size``, ``projection``, ``local`` and ``downscale``, as in
+        :func:`rrfd.describe`.
+
+    Returns
+    -------
+    Descriptors
+        One for each image, in order.
     """
     chosen, count = Settings(**settings), count_of(images)
     size = _SHARD_IMAGES if output is not None else _task_size(count, client)
-    chunks = _chunks(sources(images, masks, nodata), size if chunk_size is None else chunk_size)
+    tasks = _task_chunks(sources(images, masks, nodata), size if chunk_size is None else chunk_size)
     if output is None:
         work = partial(as_descriptors, settings=chosen, n_jobs=1)
-        return gather(_map(work, chunks, client, progress, count), chosen, count)
+        return gather(_map(work, tasks, client, progress, count), chosen, count)
     folder = Path(output).resolve()
     folder.mkdir(parents=True, exist_ok=True)
     shards = list(
-        _map(partial(_write_shard, settings=chosen, folder=folder), chunks, client, progress, count)
+        _map(partial(_write_shard, settings=chosen, folder=folder), tasks, client, progress, count)
     )
     write_manifest(folder, chosen, shards)
     return ShardedDescriptors(folder, chosen, shards)
 
 
 def _write_shard(chunk: list[Source], settings: Settings, folder: Path) -> Shard:
+    """Describe a chunk into its file, unless that is whole already."""
     # Named after all that it depends on, so that a stale shard is never taken for a finished one.
-    token = tokenize(RECIPE, asdict(settings), [image.identity() for image in chunk])
+    token = tokenize(settings.recipe.number, settings.arguments, [one.identity() for one in chunk])
     path, described = folder / f"{token}.rrfd", None
     with suppress(FileNotFoundError, FormatError):
         described = read_shard(path, verify=True)
     if described is None:
         described = as_descriptors(chunk, settings, 1)
-        save_descriptors(described, path)
-    return Shard(path.name, len(described), described.channels, described.depth)
+        save_plain(described, path)
+    return Shard(path.name, len(described), described.channels, described._depth)
 
 
 def transform(
     transformer: Any, images: Any, client: Client | None = None, **options: Any
 ) -> NDArray[Any]:
-    """A fitted :class:`rrfd.RRFDTransformer`'s vectors. ``options`` are as in :func:`predict`."""
-    if not hasattr(transformer, "embedding_"):
+    """Compute a fitted transformer's vectors on a cluster.
+
+    Parameters
+    ----------
+    transformer : RRFDTransformer
+        It must be fitted, if only on one image, so that all tasks agree on the channels.
+    images : collection of images, or Descriptors
+        Paths and shards travel best.
+    client : distributed.Client, optional
+        By default the current one.
+    **options
+        ``chunk_size`` and ``progress``, as in :func:`predict`.
+
+    Returns
+    -------
+    ndarray of shape (images, features)
+        The vectors.
+    """
+    if not transformer.__sklearn_is_fitted__():
         raise ValueError(
             "Fit the transformer first, on a few images, so that all tasks agree on the channels."
         )
@@ -129,18 +159,39 @@ def predict(
     chunk_size: int | None = None,
     progress: bool = False,
 ) -> Any:
-    """Call a fitted model's ``method``, such as ``"predict_proba"``, on images or descriptors."""
-    images = joined(images)
+    """Call a fitted model on a cluster.
+
+    Parameters
+    ----------
+    model : RRFDClassifier or sklearn.pipeline.Pipeline
+        Any fitted estimator that takes images. It is sent to each worker once.
+    images : collection of images, or Descriptors
+        Paths and shards travel best.
+    client : distributed.Client, optional
+        By default the current one.
+    method : str, default "predict"
+        The method to call, such as ``"predict_proba"``.
+    chunk_size : int, optional
+        Images in a task; by default up to 256.
+    progress : bool, default False
+        Show a progress bar on stderr.
+
+    Returns
+    -------
+    ndarray or tuple of ndarray
+        What the method gives for all the images.
+    """
+    images = join_if_listed(images)
     client, count = client or default_client(), count_of(images)
     size = (
         _task_size(count, client) if chunk_size is None else check_count("chunk_size", chunk_size)
     )
     if isinstance(images, Descriptors):
-        chunks: Iterable[Any] = (_Part.of(images, some) for some in spans(count, size))
+        tasks: Iterable[Any] = (_Part.of(images, some) for some in spans(count, size))
     else:
-        chunks = _chunks(sources(images), size)
+        tasks = _task_chunks(sources(images), size)
     shared = client.submit(_single_threaded, _Opaque(model), pure=False)
-    parts = list(_map(partial(_call, method=method), chunks, client, progress, count, shared))
+    parts = list(_map(partial(_call, method=method), tasks, client, progress, count, shared))
     if not parts:
         return getattr(model, method)([])
     if isinstance(parts[0], tuple):
@@ -149,7 +200,7 @@ def predict(
 
 
 def _single_threaded(model: "_Opaque") -> Any:
-    """Dask runs a task on each core already."""
+    """A copy of the model that uses one thread, as Dask runs a task on each core already."""
     return set_everywhere(deepcopy(model.value), n_jobs=1, progress=False)
 
 
@@ -160,10 +211,27 @@ def _call(chunk: Any, model: Any, method: str) -> Any:
 def pairwise_distances(
     d: Descriptors, e: Descriptors | None = None, illumination: str = "gain", chunk_size: int = 2048
 ) -> da.Array:
-    """:func:`rrfd.pairwise_distances` as a lazy Dask array, in square chunks."""
+    """Give :func:`rrfd.pairwise_distances` as a lazy Dask array, in square chunks.
+
+    Parameters
+    ----------
+    d : Descriptors
+        The images of the rows. Shards are read by the workers.
+    e : Descriptors, optional
+        The images of the columns; by default ``d``.
+    illumination : {"gain", "affine", "none", "paper"}, default "gain"
+        What the distance ignores.
+    chunk_size : int, default 2048
+        The side of a chunk of the matrix.
+
+    Returns
+    -------
+    dask.array.Array of shape (len(d), len(e))
+        The distances, not yet computed.
+    """
     others = d if e is None else e
     distances.pairwise_distances(d[:0], others[:0], illumination)  # the usual checks, at once
-    size, depth = check_count("chunk_size", chunk_size), others.depth or d.depth
+    size, depth = check_count("chunk_size", chunk_size), others._depth or d._depth
     rows, columns = spans(len(d), size), spans(len(others), size)
     if not rows or not columns:
         return da.empty((len(d), len(others)))  # type: ignore[no-any-return]
@@ -183,8 +251,8 @@ def pairwise_distances(
                 (f"d-{name}", i),
                 other,
             )
-    chunks = [tuple(some.stop - some.start for some in slices) for slices in (rows, columns)]
-    return da.Array(graph, name, chunks, np.float64)
+    sizes = [tuple(some.stop - some.start for some in slices) for slices in (rows, columns)]
+    return da.Array(graph, name, sizes, np.float64)
 
 
 def _distances(x: "_Part", y: "_Part | None", illumination: str, depth: int) -> NDArray[np.float64]:
@@ -202,9 +270,31 @@ def kneighbors(
     illumination: str = "gain",
     chunk_size: int = 2048,
 ) -> Neighbours:
-    """Each query's nearest images by :func:`rrfd.pairwise_distances`: (distances, indices).
+    """Find each query's nearest images by :func:`rrfd.pairwise_distances`.
 
     Each chunk of the matrix is reduced to its nearest few where it is made, and then dropped.
+
+    Parameters
+    ----------
+    queries : Descriptors
+        The images to find neighbours for.
+    collection : Descriptors
+        The images to search. Shards are read by the workers.
+    n_neighbors : int, default 5
+        How many to find for each query.
+    client : distributed.Client, optional
+        By default the current one.
+    illumination : {"gain", "affine", "none", "paper"}, default "gain"
+        What the distance ignores.
+    chunk_size : int, default 2048
+        The side of a chunk of the matrix.
+
+    Returns
+    -------
+    distances : ndarray of shape (queries, n_neighbors)
+        In rising order.
+    indices : ndarray of shape (queries, n_neighbors)
+        The neighbours' positions in ``collection``.
     """
     if check_count("n_neighbors", n_neighbors) > len(collection):
         raise ValueError(f"n_neighbors is {n_neighbors}, but there are {len(collection)} images.")
@@ -242,54 +332,56 @@ def predict_map(
     output: str = "labels",
     nodata: float | None = None,
 ) -> da.Array:
-    """``model.predict_map`` of a Dask array, lazily, on the very tiles that it would use.
+    """Map a Dask array lazily, on the very tiles that ``model.predict_map`` would use.
 
-    With ``nodata``, the chunks are masked arrays.
+    Parameters
+    ----------
+    model : RRFDClassifier
+        A fitted classifier.
+    image : dask.array.Array of shape (height, width) or (height, width, channels)
+        With chunks of any size.
+    window : int, default 64
+        The windows' side, in pixels after any downscaling.
+    stride : int, default 8
+        The size of the cells at which boundaries are placed, in the same pixels.
+    output : {"labels", "indices", "probabilities"}, default "labels"
+        What each pixel holds.
+    nodata : float, optional
+        A pixel value that stands for outside the mask. The chunks are then masked arrays.
+
+    Returns
+    -------
+    dask.array.Array
+        The map, with a chunk for each tile.
     """
-    check_is_fitted(model)
+    fitted, sizes = model._model, check_map_sizes(window, stride)
+    painter = Painter(fitted.classes, output)
     if not hasattr(image, "shape"):
         raise TypeError("image must be a Dask array; for a file, use the model's own predict_map.")
     image = da.asarray(image)
-    outline = Canvas.open(
-        np.broadcast_to(np.zeros((), image.dtype), image.shape),
-        None,
-        None,
-        model.settings_.downscale,
-    )
-    common_channels([outline.channels, model.embedding_.channels])
-    grid = Grid(replace(outline, pixels=np.empty(0)), window, stride, len(model.classes_))
-    labels, depth, dtype = map_layout(model.classes_, output)
-    shared = delayed(_Opaque(model), traverse=False, pure=False)
+    blank = np.broadcast_to(np.zeros((), image.dtype), image.shape)
+    outline = replace(Raster.open(blank, downscale=fitted.settings.downscale), pixels=np.empty(0))
+    common_channels([outline.channels, fitted.embedding.channels])
+    grid = map_grid(outline, *sizes, len(fitted.classes))
+    shared = delayed(_Opaque((fitted, grid, painter)), traverse=False, pure=False)
     rows: dict[int, list[da.Array]] = {}
     for core in grid.cores():
-        box, source_box = grid.covered(core), grid.needed(core)
-        shape = (*(some.stop - some.start for some in box), *depth)
-        paint = partial(
-            _map_tile, grid=grid, core=core, labels=labels, shape=shape, dtype=dtype, nodata=nodata
-        )
-        tile = da.from_delayed(delayed(paint, pure=False)(image[source_box], shared), shape, dtype)
+        part = outline.own_pixels(grid.pixels(core))
+        task = delayed(partial(_map_tile, core=core, part=part, nodata=nodata), pure=False)
+        shape = painter.shape(grid.covered(core))
+        tile = da.from_delayed(task(image[part], shared), shape, painter.dtype)
         rows.setdefault(core[0].start, []).append(tile)
     return da.concatenate([da.concatenate(row, axis=1) for row in rows.values()])  # type: ignore[no-any-return]
 
 
 def _map_tile(
-    pixels: NDArray[Any],
-    model: "_Opaque",
-    grid: Grid,
-    core: Box,
-    labels: NDArray[Any] | None,
-    shape: tuple[int, ...],
-    dtype: Any,
-    nodata: float | None,
-) -> NDArray[Any]:
-    top, left = (some.start for some in grid.needed(core))
+    pixels: NDArray[Any], shared: "_Opaque", core: Box, part: Box, nodata: float | None
+) -> Any:
+    """The map of one tile, from the pixels of the image's box ``part``."""
+    fitted, grid, painter = shared.value
     pixels, mask, _ = source(pixels, nodata=nodata).load()
-    grid = copy(grid)
-    grid.canvas = replace(grid.canvas, pixels=pixels, mask=mask, origin=(top, left))
-    out = np.empty(shape, dtype)
-    with single_threaded_blas():
-        paint_tile(out, grid, core, model.value.window_scorer(0), labels, 1)
-    return out if mask is None else masked(out, mask[grid.canvas.local(grid.covered(core))])
+    raster = replace(grid.raster, pixels=pixels, mask=mask, part=part)
+    return fitted.predict_map(replace(grid, raster=raster), painter, 1, core)
 
 
 class _Opaque:
@@ -308,7 +400,7 @@ class _Part:
     @classmethod
     def of(cls, descriptors: Descriptors, rows: slice) -> "_Part":
         if isinstance(descriptors, ShardedDescriptors):
-            return cls(*descriptors.around(rows))
+            return cls(*descriptors._around(rows))
         return cls(descriptors[rows], slice(0, rows.stop - rows.start))
 
     def __len__(self) -> int:
@@ -331,22 +423,15 @@ def _task_size(count: int, client: Client | None) -> int:
     )
 
 
-def _chunks(images: Iterator[Source], size: int) -> Iterator[list[Source]]:
-    chunk: list[Source] = []
-    pixels, size = 0, check_count("chunk_size", size)
-    for image in images:
-        chunk.append(image.with_absolute_path())
-        pixels += image.size_hint
-        if len(chunk) == size or pixels >= _TASK_PIXELS:
-            yield chunk
-            chunk, pixels = [], 0
-    if chunk:
-        yield chunk
+def _task_chunks(images: Iterator[Source], size: int) -> Iterator[list[Source]]:
+    size = check_count("chunk_size", size)
+    portable = (image.with_absolute_path() for image in images)
+    return chunks(portable, lambda count, pixels: count == size or pixels >= _TASK_PIXELS)
 
 
 def _map(
     work: Callable[..., Result],
-    chunks: Iterable[Any],
+    tasks: Iterable[Any],
     client: Client | None,
     progress: bool,
     count: int,
@@ -356,7 +441,7 @@ def _map(
     client = client or default_client()
     submitted = (
         (len(chunk), client.submit(_apply, _Opaque((work, chunk)), *shared, pure=False))
-        for chunk in chunks
+        for chunk in tasks
     )
     pending = deque(islice(submitted, 4 * _threads(client)))
 

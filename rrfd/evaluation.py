@@ -1,7 +1,7 @@
 """Measuring accuracy on a labelled collection, with each image described once."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,45 +9,75 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from .base import set_everywhere
-from .blas import single_threaded_blas
-from .classifier import RRFDClassifier, embedding_for, local_samples
-from .describing import as_descriptors, map_descriptors
-from .discriminant import Codes
-from .distances import ILLUMINATIONS as PAPER_ILLUMINATIONS
-from .distances import pairwise_distances
-from .embedding import ILLUMINATIONS
-from .model import ANCHORS, Samples, fit_model, spread_over_classes
+from ._estimators.base import set_everywhere
+from ._estimators.classifier import RRFDClassifier
+from ._estimators.index import TextureIndex
+from ._features.describing import as_descriptors
+from ._features.descriptors import Descriptors
+from ._features.distances import pairwise_distances
+from ._features.embedding import Embedding
+from ._features.settings import Settings
+from ._learn.paper import PAPER_ILLUMINATION, PAPER_PROJECTION, PAPER_SIGMA, check_kernel_options
+from ._learn.training import indexable
+from ._utils.blas import single_threaded_blas
+from ._utils.checks import check_count
+from ._utils.threads import run, spans
+from ._utils.types import Codes, Floats
 from .paper import paper_classifier
-from .projection import Floats
-from .search import TextureIndex
-from .settings import Settings, check_choice, check_count
-from .threads import run
+
+__all__ = ["DEFAULT", "PAPER", "Evaluation", "Method", "Split", "random_splits"]
+
+_PREDICTED_ROWS = 4096  # picking rows of descriptors copies them, so that is done a few at a time
 
 
 @dataclass(frozen=True)
 class Method:
-    """:class:`rrfd.RRFDClassifier` or, with ``paper``, :func:`rrfd.paper_classifier`.
+    """A classifier and its options, for an :class:`Evaluation`.
 
-    ``sigma`` is the paper's kernel width. The local key must be in ``settings`` either way, as it
-    is what recognises duplicates.
+    ``DEFAULT`` and ``PAPER`` are the two that come ready. :func:`dataclasses.replace` varies them.
+
+    Parameters
+    ----------
+    paper : bool, default False
+        Use :func:`rrfd.paper_classifier`, not :class:`rrfd.RRFDClassifier`.
+    settings : Settings
+        How images are described, as in ``Descriptors.settings``. They must include the local key
+        for the paper's classifier too, as it is what recognises duplicates.
+    illumination : {"gain", "affine", "none", "paper"}, default "gain"
+        The change of light to ignore. Only the paper's classifier takes ``"paper"``.
+    oriented : bool, default False
+        Keep the texture's direction, in the default classifier.
+    sigma : float or "median", default 55
+        The width of the paper's kernel.
     """
 
     paper: bool = False
     settings: Settings = Settings(local=True)  # noqa: RUF009
     illumination: str = "gain"
     oriented: bool = False
-    sigma: float | str = 55.0
+    sigma: float | str = PAPER_SIGMA
 
     def __post_init__(self) -> None:
-        check_choice(
-            "illumination", self.illumination, PAPER_ILLUMINATIONS if self.paper else ILLUMINATIONS
-        )
+        if self.paper:
+            check_kernel_options(self.illumination, self.sigma)
+        else:
+            Embedding(1, self.illumination, self.oriented)  # checks them
 
     def estimator(self, n_jobs: int | None = None) -> Any:
-        """The classifier, not yet fitted."""
+        """Build the classifier.
+
+        Parameters
+        ----------
+        n_jobs : int, optional
+            Threads to use; all cores by default.
+
+        Returns
+        -------
+        RRFDClassifier or sklearn.pipeline.Pipeline
+            Not yet fitted.
+        """
         estimator = paper_classifier(self.sigma) if self.paper else RRFDClassifier()
-        options = asdict(self.settings) | {
+        options = self.settings.arguments | {
             "illumination": self.illumination,
             "oriented": self.oriented,
         }
@@ -55,10 +85,18 @@ class Method:
 
 
 DEFAULT = Method()
-PAPER = Method(True, Settings(projection="sum", local=True), "paper")
+PAPER = Method(True, Settings(projection=PAPER_PROJECTION, local=True), PAPER_ILLUMINATION)
 
 
 class Split(NamedTuple):
+    """The rows to train on and the rows to test on.
+
+    Parameters
+    ----------
+    train, test : ndarray of int
+        Positions in the collection.
+    """
+
     train: Codes
     test: Codes
 
@@ -70,13 +108,35 @@ class Evaluation:
 
     Parameters
     ----------
-    images : collection, or Descriptors made with ``method.settings``
-    labels : array
-    groups : array, optional
-        A specimen for each image.
-    method : Method
-    n_jobs, progress
-        As in :func:`rrfd.describe`.
+    images : collection of images, or Descriptors
+        Descriptors must have been made with ``method.settings``.
+    labels : array of shape (images,)
+        The class of each image.
+    groups : array of shape (images,), optional
+        The specimen that each image shows.
+    method : Method, default DEFAULT
+        The classifier to measure.
+    n_jobs : int, optional
+        Threads to use; all cores by default.
+    progress : bool, default False
+        Show a progress bar on stderr while describing.
+
+    Attributes
+    ----------
+    classes : ndarray
+        The labels, sorted.
+    codes : ndarray of int
+        The position of each image's label in ``classes``.
+    groups : ndarray of int
+        The group of each image, once duplicates are joined.
+    descriptors : Descriptors
+        Those of the images.
+
+    Examples
+    --------
+    >>> evaluation = Evaluation(*rrfd.demo.views(8, half=0))
+    >>> evaluation.accuracies(evaluation.splits(5, count=2)).shape
+    (2,)
     """
 
     def __init__(
@@ -90,76 +150,91 @@ class Evaluation:
     ) -> None:
         self.method, self.n_jobs = method, n_jobs
         self.classes, self.codes = np.unique(labels, return_inverse=True)
-        self.descriptors = as_descriptors(images, method.settings, n_jobs, progress)
-        if len(self.codes) != len(self.descriptors) or len(self.classes) < 2:
-            raise ValueError(
-                "An evaluation needs a label for each image, and at least two classes."
-            )
-        copies = np.unique(self.descriptors.fingerprints(), axis=0, return_inverse=True)[1].ravel()
+        if len(self.classes) < 2:
+            raise ValueError("An evaluation needs at least two classes.")
+        images = indexable(images, method.settings)
+        for name, values in (("labels", self.codes), ("groups", groups)):
+            if values is not None and len(values) != len(images):
+                raise ValueError(
+                    f"There are {len(images)} images but {len(values)} {name}; give one for each."
+                )
+        if not isinstance(images, Descriptors):
+            images = as_descriptors(images, method.settings, n_jobs, progress)
+        self.descriptors = images
+        copies = np.unique(self.descriptors._fingerprints(), axis=0, return_inverse=True)[1].ravel()
         self.groups = _join_groups(copies, copies if groups is None else groups)
 
-    def splits(self, train_per_class: int, count: int = 10, seed: int = 0) -> list[Split]:
-        """See :func:`random_splits`."""
+    def splits(self, train_per_class: int = 5, count: int = 10, seed: int = 0) -> list[Split]:
+        """Draw random splits that keep each group on one side; see :func:`random_splits`.
+
+        Parameters
+        ----------
+        train_per_class : int, default 5
+            Training images of each class.
+        count : int, default 10
+            How many splits.
+        seed : int, default 0
+            It fixes the splits.
+
+        Returns
+        -------
+        list of Split
+            Each has the rows to train on and to test on.
+        """
         return list(
             random_splits(self.classes[self.codes], train_per_class, count, seed, self.groups)
         )
 
     def predictions(self, splits: list[Split]) -> list[Codes]:
-        """The class numbers that each split's model gives its test images."""
-        compared = [split.train for split in splits]
-        if not self.method.paper:
-            compared = [rows[spread_over_classes(self.codes[rows], ANCHORS)] for rows in compared]
-        needed = np.unique(np.concatenate(compared))
-        if 2 * len(needed) > len(self.codes):  # the symmetric matrix is then less work
-            needed, others = np.arange(len(self.codes)), None
-        else:
-            others = self.descriptors[needed]
-        predict = self._paper_predictor() if self.method.paper else self._default_predictor()
-        distances = pairwise_distances(
-            self.descriptors, others, self.method.illumination, self.n_jobs
-        )
+        """Fit a classifier to each split's training images, and classify its test images.
 
-        def work(i: int) -> Codes:
-            return predict(splits[i], distances[:, np.searchsorted(needed, compared[i])])
+        Parameters
+        ----------
+        splits : list of Split
+            As ``splits`` draws them.
+
+        Returns
+        -------
+        list of ndarray of int
+            For each split, the position in ``classes`` of the answer for each test image.
+        """
+
+        def predict(split: Split) -> Codes:
+            train, test = split
+            groups = {} if self.method.paper else {"groups": self.groups[train]}
+            model = self.method.estimator(self.n_jobs)
+            model.fit(self.descriptors[train], self.codes[train], **groups)
+            parts = (self.descriptors[test[some]] for some in spans(len(test), _PREDICTED_ROWS))
+            return np.concatenate(list(map(model.predict, parts)))
 
         with single_threaded_blas():
-            return list(run(work, range(len(splits)), self.n_jobs))
+            return list(run(predict, splits, self.n_jobs))
 
     def accuracies(self, splits: list[Split]) -> Floats:
-        """The share of each split's test images that are classified rightly."""
+        """Measure the accuracy on each split.
+
+        Parameters
+        ----------
+        splits : list of Split
+            As ``splits`` draws them.
+
+        Returns
+        -------
+        ndarray of shape (splits,)
+            The share of each split's test images that are classified rightly.
+        """
         answers = zip(self.predictions(splits), splits, strict=True)
         return np.array([np.mean(codes == self.codes[split.test]) for codes, split in answers])
 
-    def _paper_predictor(self) -> Callable[[Split, Floats], Codes]:
-        def predict(split: Split, distances: Floats) -> Codes:
-            pipeline = paper_classifier(self.method.sigma)
-            kernel = pipeline["kernel"].fit_width(distances[split.train]).from_distances(distances)
-            fitted = pipeline[2:].fit(kernel[split.train], self.codes[split.train])
-            return np.asarray(fitted.predict(kernel[split.test]))
-
-        return predict
-
-    def _default_predictor(self) -> Callable[[Split, Floats], Codes]:
-        described = self.descriptors
-        embedding = embedding_for(described, self.method.illumination, self.method.oriented)
-        parts = map_descriptors(
-            lambda part: local_samples(part, embedding), described, described.settings, self.n_jobs
-        )
-        vectors, zooms, fingerprints = map(np.concatenate, zip(*parts, strict=True))
-
-        def predict(split: Split, distances: Floats) -> Codes:
-            train, test = split
-            samples = Samples(vectors[train], zooms[train], fingerprints[train], distances[train])
-            model = fit_model(samples, self.codes[train], self.groups[train], self.n_jobs)
-            scores = model.scores(vectors[test], distances[test] if model.radon_weight else None)
-            return np.asarray(scores.argmax(axis=1))
-
-        return predict
-
     def nearest_neighbour_accuracy(self) -> float:
-        """The share of images whose nearest image outside their group is of their class.
+        """Measure the leave-one-out accuracy of the nearest neighbour.
 
         The paper's method uses the Radon keys' distance, the default :class:`rrfd.TextureIndex`'s.
+
+        Returns
+        -------
+        float
+            The share of images whose nearest image outside their group is of their class.
         """
         if self.method.paper:
             distances = pairwise_distances(
@@ -186,10 +261,37 @@ class Evaluation:
 def random_splits(
     labels: Any, train_per_class: int, count: int = 10, seed: int = 0, groups: Any = None
 ) -> Iterator[Split]:
-    """The paper's protocol: some random training images a class, and the rest for testing.
+    """Draw splits by the paper's protocol: some training images a class, and the rest to test.
 
-    With ``groups``, training images are taken a group at a time, and the unused images of their
-    groups are left out of the test.
+    Parameters
+    ----------
+    labels : array of shape (images,)
+        The class of each image.
+    train_per_class : int
+        Training images of each class.
+    count : int, default 10
+        How many splits.
+    seed : int, default 0
+        It fixes the splits.
+    groups : array of shape (images,), optional
+        The specimen that each image shows. Training images are then taken a group at a time, and
+        the unused images of their groups are left out of the test.
+
+    Yields
+    ------
+    Split
+        The rows to train on and to test on.
+
+    Raises
+    ------
+    ValueError
+        If a class would have no image left to test.
+
+    Examples
+    --------
+    >>> train, test = next(random_splits(["cork", "felt"] * 4, train_per_class=1))
+    >>> len(train), len(test)
+    (2, 6)
     """
     size, rng = (
         check_count("train_per_class", train_per_class),
@@ -221,7 +323,5 @@ def _by_group(rows: Codes, groups: NDArray[Any]) -> Codes:
 def _join_groups(first: Any, second: Any) -> Codes:
     """Number the sets of images that either grouping links."""
     a, b = (np.unique(grouping, return_inverse=True)[1] for grouping in (first, second))
-    if len(a) != len(b):
-        raise ValueError(f"There are {len(a)} images but {len(b)} groups; give one for each.")
     links = coo_array((np.ones(len(a)), (a, len(a) + b)), shape=(2 * len(a), 2 * len(a)))
     return np.asarray(connected_components(links, directed=False)[1][a], np.intp)

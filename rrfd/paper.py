@@ -1,6 +1,6 @@
-"""The paper's classifier, as a pipeline of four steps."""
+"""The paper's classifier, as a scikit-learn pipeline of four steps."""
 
-from itertools import combinations
+import math
 from typing import Any, Self
 
 import numpy as np
@@ -8,21 +8,50 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
-from .base import TakesImages
-from .blas import single_threaded_blas
-from .describing import as_descriptors
-from .descriptors import Descriptors
-from .distances import pairwise_distances
-from .lfda import KernelLFDA
-from .projection import Floats
-from .settings import Settings, check_positive
-from .threads import run_aside
+from ._estimators.base import HoldsModel, TakesImages
+from ._estimators.lfda import KernelLFDA
+from ._features.describing import as_descriptors
+from ._features.descriptors import Descriptors
+from ._features.settings import Settings
+from ._learn.paper import (
+    PAPER_ILLUMINATION,
+    PAPER_PROJECTION,
+    PAPER_SIGMA,
+    DistanceKernel,
+    PairVotes,
+    check_kernel_options,
+)
+from ._utils.checks import check_positive
+from ._utils.threads import check_n_jobs, run_aside
+from ._utils.types import Floats
+
+__all__ = ["Describer", "JeffreyKernel", "OneAgainstOneSVM", "paper_classifier"]
 
 
-class Describer(TakesImages, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
-    """:func:`rrfd.describe` as a pipeline step. Descriptors of the same settings pass through."""
+class Describer(
+    HoldsModel[Settings],
+    TakesImages,
+    TransformerMixin,
+    BaseEstimator,
+    auto_wrap_output_keys=None,  # type: ignore[call-arg]
+):
+    """Describe images as a step of a pipeline. Descriptors of the same settings pass through.
+
+    Parameters
+    ----------
+    angle_step : float, default 30
+        Degrees between projections. It must divide 180.
+    bin_size : float, default 0.1
+        Width of the invariants' bins. It must divide 1.
+    projection : {"mean", "sum"}, default "mean"
+        Whether a Radon pixel is its line's mean or, as in the paper, its integral.
+    downscale : int, default 1
+        First average blocks of this many pixels a side.
+    n_jobs : int, optional
+        Threads to use; all cores by default.
+    """
 
     def __init__(
         self,
@@ -38,39 +67,61 @@ class Describer(TakesImages, TransformerMixin, BaseEstimator, auto_wrap_output_k
         self.downscale = downscale
         self.n_jobs = n_jobs
 
-    @property
-    def settings(self) -> Settings:
-        return Settings(self.angle_step, self.bin_size, self.projection, downscale=self.downscale)
-
     def fit(self, X: Any, y: Any = None) -> Self:
-        """There is nothing to learn."""
-        return self
+        """Fix the settings. There is nothing to learn, so no image is read.
+
+        Parameters
+        ----------
+        X : collection of images, or Descriptors
+            Ignored.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        Describer
+            This step.
+        """
+        return self._holding(self._check_parameters())
 
     def transform(self, X: Any) -> Descriptors:
-        return as_descriptors(X, self.settings, self.n_jobs)
+        """Describe the images, as :func:`rrfd.describe` does.
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return True
+        Parameters
+        ----------
+        X : collection of images, or Descriptors
+            Descriptors must have this step's settings.
+
+        Returns
+        -------
+        Descriptors
+            One for each image, without the local key.
+        """
+        settings = self._model if self.__sklearn_is_fitted__() else self._check_parameters()
+        return as_descriptors(X, settings, self.n_jobs)
+
+    def _check_parameters(self) -> Settings:
+        check_n_jobs(self.n_jobs)
+        return Settings(self.angle_step, self.bin_size, self.projection, downscale=self.downscale)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        return tags
 
 
-class JeffreyKernel(TakesImages, TransformerMixin, BaseEstimator):
+class JeffreyKernel(HoldsModel[DistanceKernel], TakesImages, TransformerMixin, BaseEstimator):
     """Turn descriptors into their kernel with the training descriptors.
 
     Parameters
     ----------
-    illumination : {"gain", "affine", "none", "paper"}
-        As in :func:`rrfd.pairwise_distances`.
-    sigma : float or "median"
+    illumination : {"gain", "affine", "none", "paper"}, default "gain"
+        What the distance d ignores, as in :func:`rrfd.pairwise_distances`.
+    sigma : float or "median", default "median"
         A number gives the paper's ``exp(-d / (2 sigma²))``; its 55 suits colour images only.
         ``"median"`` takes the width from the training data: ``exp(-sqrt(d / median d))``.
     n_jobs : int, optional
         Threads to use; all cores by default.
-
-    Attributes
-    ----------
-    descriptors_ : Descriptors
-    width_ : float
-        ``2 sigma²``, or the median distance.
     """
 
     def __init__(
@@ -80,101 +131,201 @@ class JeffreyKernel(TakesImages, TransformerMixin, BaseEstimator):
         self.sigma = sigma
         self.n_jobs = n_jobs
 
+    @property
+    def descriptors_(self) -> Descriptors:
+        """The training descriptors."""
+        return self._model.training
+
+    @property
+    def width_(self) -> float:
+        """The kernel's width: ``2 sigma²``, or the median distance."""
+        return self._model.width
+
     def fit(self, X: Descriptors, y: Any = None) -> Self:
+        """Keep the training descriptors, and set the width.
+
+        Parameters
+        ----------
+        X : Descriptors
+            Those of the training images.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        JeffreyKernel
+            This step, fitted.
+        """
         self.fit_transform(X)
         return self
 
     def fit_transform(self, X: Descriptors, y: Any = None) -> Floats:
-        distances = pairwise_distances(X, None, self.illumination, self.n_jobs)
-        self.descriptors_ = X
-        return self.fit_width(distances).from_distances(distances)
+        """Do ``fit`` and ``transform``, computing each distance once.
+
+        Parameters
+        ----------
+        X : Descriptors
+            Those of the training images.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        ndarray of shape (images, images)
+            The kernel among them.
+        """
+        self._check_parameters()
+        self._fitted, matrix = DistanceKernel.fit(X, self.illumination, self.sigma, self.n_jobs)
+        return matrix
 
     def transform(self, X: Descriptors) -> Floats:
-        check_is_fitted(self)
-        distances = pairwise_distances(X, self.descriptors_, self.illumination, self.n_jobs)
-        return self.from_distances(distances)
+        """Compare images with the training images.
 
-    def fit_width(self, distances: Floats) -> Self:
-        """Set the width from the distances among the training images."""
-        if self.sigma == "median":
-            apart = distances[distances > 0]
-            self.width_ = float(np.median(apart)) if apart.size else 1.0
-        else:
-            self.width_ = 2 * check_positive('sigma, if not "median",', self.sigma) ** 2
-        return self
+        Parameters
+        ----------
+        X : Descriptors
+            Made with the settings of the training descriptors.
 
-    def from_distances(self, distances: Floats) -> Floats:
-        scaled = distances / self.width_
-        return np.exp(-(np.sqrt(scaled) if self.sigma == "median" else scaled))
+        Returns
+        -------
+        ndarray of shape (images, training images)
+            The kernel between them.
+        """
+        return self._model.transform(X, self.n_jobs)
+
+    def _check_parameters(self) -> None:
+        check_kernel_options(self.illumination, self.sigma)
+        check_n_jobs(self.n_jobs)
 
 
-class OneAgainstOneSVM(ClassifierMixin, BaseEstimator):
-    """scikit-learn's linear ``SVC``, kept as plain arrays so that it can be saved without pickle.
+class OneAgainstOneSVM(HoldsModel[PairVotes], ClassifierMixin, BaseEstimator):
+    """A linear support vector machine for each pair of classes.
 
-    Attributes
+    It is fitted by scikit-learn's ``SVC`` and kept as plain arrays, so it is saved without pickle.
+
+    Parameters
     ----------
-    coef_, intercept_ : ndarray
-        A row for each pair of classes, positive for the first of the pair.
+    C : float, default 1.0
+        The penalty on points inside the margin.
     """
 
     def __init__(self, C: float = 1.0) -> None:
         self.C = C
 
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The labels, sorted."""
+        return self._model.classes
+
+    @property
+    def coef_(self) -> Floats:
+        """The normal of each pair's hyperplane, pointing to the first class of the pair."""
+        return self._model.coef
+
+    @property
+    def intercept_(self) -> Floats:
+        """The offset of each pair's hyperplane."""
+        return self._model.intercept
+
     def fit(self, X: Any, y: Any) -> Self:
+        """Find each pair's hyperplane.
+
+        Parameters
+        ----------
+        X : array of shape (points, features)
+            The training points.
+        y : array of shape (points,)
+            Their classes.
+
+        Returns
+        -------
+        OneAgainstOneSVM
+            This classifier, fitted.
+        """
+        self._check_parameters()
         X, y = validate_data(self, X, y, dtype=np.float64)
         svm = run_aside(lambda: SVC(C=self.C, kernel="linear").fit(X, y))
         sign = -1 if len(svm.classes_) == 2 else 1  # SVC turns a lone pair round
-        self.classes_ = svm.classes_
-        self.coef_, self.intercept_ = sign * svm.coef_, sign * svm.intercept_
-        return self
+        return self._holding(PairVotes(svm.classes_, sign * svm.coef_, sign * svm.intercept_))
 
     def decision_function(self, X: Any) -> Floats:
-        """Votes for each class, plus under half a vote for their margins, which breaks ties.
+        """Count each class's votes, plus under half a vote for its margins, which breaks ties.
 
-        For two classes, the margin in favour of the second.
+        Parameters
+        ----------
+        X : array of shape (points, features)
+            The points to score.
+
+        Returns
+        -------
+        ndarray of shape (points, classes), or (points,) for two classes
+            The votes; for two classes, the margin in favour of the second.
         """
-        check_is_fitted(self)
-        X = validate_data(self, X, dtype=np.float64, reset=False)
-        with single_threaded_blas():
-            margins: Floats = self.coef_ @ X.T + self.intercept_[:, None]
-        if len(self.classes_) == 2:
-            return np.asarray(-margins[0])
-        votes, totals = np.zeros((2, len(self.classes_), len(X)))
-        for (a, b), margin in zip(combinations(range(len(votes)), 2), margins, strict=True):
-            votes[a] += margin > 0
-            votes[b] += margin <= 0
-            totals[a] += margin
-            totals[b] -= margin
-        return np.transpose(votes + totals / (3 * (1 + np.abs(totals))))
+        return self._model.scores(validate_data(self, X, dtype=np.float64, reset=False))
 
     def predict(self, X: Any) -> NDArray[Any]:
-        scores = self.decision_function(X)
-        best = (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
-        return np.asarray(self.classes_[best])
+        """Give the class with the most votes.
+
+        Parameters
+        ----------
+        X : array of shape (points, features)
+            The points to classify.
+
+        Returns
+        -------
+        ndarray of shape (points,)
+            The labels.
+        """
+        return self._model.predict(validate_data(self, X, dtype=np.float64, reset=False))
+
+    def _check_parameters(self) -> None:
+        if math.inf != self.C:  # a hard margin
+            check_positive("C", self.C)
 
 
-def paper_classifier(sigma: float | str = 55.0, n_jobs: int | None = None) -> Pipeline:
-    """Build the classifier of Liu, Lin and Yu (2009), with the paper's settings.
+class _CheckedPipeline(Pipeline):
+    """A pipeline that checks its later steps' parameters before its first reads any image."""
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        for _, step in self.steps:
+            getattr(step, "_check_parameters", lambda: None)()
+        super().fit(X, y, **params)
+        return self
+
+
+def paper_classifier(sigma: float | str = PAPER_SIGMA, n_jobs: int | None = None) -> Pipeline:
+    """Build the classifier of Liu, Lin and Yu [1]_, with the paper's settings.
 
     Its steps are ``describe`` (:class:`Describer`), ``kernel`` (:class:`JeffreyKernel`),
-    ``lfda`` (:class:`rrfd.KernelLFDA`) and ``svm`` (:class:`OneAgainstOneSVM`).
+    ``lfda`` (:class:`rrfd.KernelLFDA`) and ``svm`` (:class:`OneAgainstOneSVM`). The kernel of two
+    images at the distance d is ``exp(-d / (2 sigma²))``.
 
     Parameters
     ----------
-    sigma : float or "median"
+    sigma : float or "median", default 55
         The kernel's width. Use ``"median"`` for grey images, whose distances are far smaller.
     n_jobs : int, optional
         Threads to use; all cores by default.
+
+    Returns
+    -------
+    sklearn.pipeline.Pipeline
+        Not yet fitted. It takes images, or descriptors made with ``projection="sum"``.
+
+    References
+    ----------
+    .. [1] G. Liu, Z. Lin and Y. Yu, "Radon Representation-Based Feature Descriptor for Texture
+       Classification", IEEE Transactions on Image Processing 18(5), 2009.
 
     Examples
     --------
     >>> paper_classifier().set_params(describe__angle_step=15)["describe"]
     Describer(angle_step=15, projection='sum')
     """
-    return Pipeline(
+    return _CheckedPipeline(
         [
-            ("describe", Describer(projection="sum", n_jobs=n_jobs)),
-            ("kernel", JeffreyKernel("paper", sigma, n_jobs)),
+            ("describe", Describer(projection=PAPER_PROJECTION, n_jobs=n_jobs)),
+            ("kernel", JeffreyKernel(PAPER_ILLUMINATION, sigma, n_jobs)),
             ("lfda", KernelLFDA(kernel="precomputed")),
             ("svm", OneAgainstOneSVM()),
         ]

@@ -16,12 +16,23 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from numpy.typing import ArrayLike, NDArray
 
-from .evaluation import PAPER, Evaluation, Method
-from .images import source, sources
-from .key_contents import key_pairs, recovered_image
-from .projection import radon
-from .settings import Settings
-from .text import printable
+from ._io.raster import Raster
+from ._io.sources import source, sources
+from ._radon.key_contents import key_pairs, recovered_image
+from ._radon.projection import radon
+from ._radon.settings import RadonSettings
+from ._utils.text import printable
+from .evaluation import PAPER, Evaluation, Method, random_splits
+
+__all__ = [
+    "accuracy_by_angle_step",
+    "confusion",
+    "key_histogram",
+    "key_image",
+    "neighbours",
+    "sinogram",
+    "texture_map",
+]
 
 _PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 _MOST_PIXELS_A_SIDE = 2000
@@ -42,7 +53,7 @@ def sinogram(image: Any, angles: ArrayLike | None = None) -> Figure:
 
 def key_image(image: Any, key: int, angle_step: float = 30, bin_size: float = 0.1) -> Figure:
     """Draw an image beside what one key holds of it: the key's Radon pixels, projected back."""
-    recovered = recovered_image(source(image).open(), key, Settings(angle_step, bin_size))
+    recovered = recovered_image(source(image), key, RadonSettings(angle_step, bin_size))
     figure, (left, right) = plt.subplots(1, 2, figsize=(8, 4.2), layout="constrained")
     _show(left, image, "image")
     _show(right, recovered, f"recovered from key {key}")
@@ -51,7 +62,7 @@ def key_image(image: Any, key: int, angle_step: float = 30, bin_size: float = 0.
 
 def key_histogram(image: Any, key: int, angle_step: float = 30, bin_size: float = 0.1) -> Figure:
     """Draw the histogram of one key's pairs, along their two principal axes."""
-    pairs = key_pairs(source(image).open(), key, Settings(angle_step, bin_size))
+    pairs = key_pairs(source(image), key, RadonSettings(angle_step, bin_size))
     pairs -= pairs.mean(axis=0)
     directions = np.linalg.eigh(pairs.T @ pairs)[1]
     figure, axes = plt.subplots(figsize=(5.2, 4), layout="constrained")
@@ -71,9 +82,13 @@ def accuracy_by_angle_step(
     method: Method = PAPER,
 ) -> Figure:
     """Measure and draw the accuracy at each angle step, with its deviation over the splits."""
+    methods = [
+        replace(method, settings=replace(method.settings, angle_step=step)) for step in angle_steps
+    ]
+    for size in train_per_class:
+        next(random_splits(labels, size, splits, groups=groups))  # checks them before any work
     opened, table = list(sources(images)), []
-    for step in angle_steps:
-        stepped = replace(method, settings=replace(method.settings, angle_step=step))
+    for stepped in methods:
         evaluation = Evaluation(opened, labels, groups, stepped)
         table.append([evaluation.accuracies(evaluation.splits(t, splits)) for t in train_per_class])
     figure, axes = plt.subplots(figsize=(6, 4), layout="constrained")
@@ -141,7 +156,7 @@ def neighbours(query: Any, images: Any, distances: ArrayLike, names: Any = None)
 def texture_map(image: Any, labels: ArrayLike, classes: ArrayLike | None = None) -> Figure:
     """Draw an image beside its map. ``classes`` name a map of indices or of probabilities."""
     image, labels = source(image), np.ma.asarray(labels)
-    if labels.shape[:2] != (shape := image.open_whole()[0].shape[:2]):
+    if labels.shape[:2] != (shape := Raster.open(image).shape[:2]):
         raise ValueError(f"The map has shape {labels.shape}, but the image is {shape}.")
     if labels.ndim == 3:
         labels = np.ma.array(labels.argmax(axis=2), mask=np.ma.getmaskarray(labels)[..., 0])
@@ -184,7 +199,8 @@ def _thinning(shape: tuple[int, ...]) -> tuple[slice, slice]:
 
 def _show(axes: Axes, image: Any, title: str, size: float = 12) -> None:
     """Show 8-bit pixels as they are and stretch any others. Outside the mask is clear."""
-    pixels, mask, _ = source(image).open_whole()
+    raster = Raster.open(image)
+    pixels, mask = raster.pixels, raster.mask
     few = _thinning(pixels.shape)
     shown: NDArray[Any] = pixels[few].astype(np.float64)
     inside = np.ones(shown.shape[:2], bool) if mask is None else mask[few]

@@ -17,7 +17,7 @@ def as_images(rows):
 class OnRows:
     def _images(self, X, reset=False):
         if not reset:
-            check_is_fitted(self, "n_features_in_")
+            check_is_fitted(self)
         return as_images(validate_data(self, X, dtype=np.float64, reset=reset))
 
     def __sklearn_tags__(self):
@@ -31,8 +31,14 @@ class RowClassifier(OnRows, RRFDClassifier):
     def fit(self, X, y):
         return super().fit(self._images(X, reset=True), y)
 
-    def _apply(self, work, X, blank):
-        return super()._apply(work, self._images(X), blank)
+    def decision_function(self, X):
+        return super().decision_function(self._images(X))
+
+    def predict_proba(self, X):
+        return super().predict_proba(self._images(X))
+
+    def predict(self, X):
+        return super().predict(self._images(X))
 
 
 class RowTransformer(OnRows, RRFDTransformer):

@@ -6,9 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-import rrfd
 from rrfd import _core
-from rrfd.plan import plans
+from rrfd._radon.plan import plans
 
 os.environ["MPLBACKEND"] = "Agg"
 settings.register_profile(
@@ -49,9 +48,3 @@ def data():
     if not folder.is_dir():
         pytest.skip("set RRFD_DATA to the folder of real texture sets")
     return folder
-
-
-@pytest.fixture(scope="session")
-def known_pair(data):
-    names = ("cotton/46-scale_1_im_1_col.png", "linen/44-scale_1_im_1_col.png")
-    return [rrfd.images.source(data / "kth-tips" / name).open().pixels for name in names]

@@ -13,8 +13,9 @@ from PIL import Image
 from textures import as_bytes, assert_alike, labelled, mosaic, texture, write_folder
 
 import rrfd
-from rrfd import distributed, maps
-from rrfd.cli import main
+from rrfd import distributed
+from rrfd._cli.main import main
+from rrfd._scenes import walk
 
 IMAGES, LABELS = labelled(14, (40, 40))
 
@@ -115,7 +116,7 @@ def test_the_lazy_matrix_and_neighbours(client, illumination):
     ("output", "nodata", "downscale"), [("labels", None, 1), ("probabilities", 0, 2)]
 )
 def test_maps_of_a_dask_array(client, monkeypatch, output, nodata, downscale):
-    monkeypatch.setattr(maps, "TILE_SIDE", 160)
+    monkeypatch.setattr(walk, "TILE_SIDE", 160)
     image, model = (
         mosaic((333, 421))[0],
         rrfd.RRFDClassifier(downscale=downscale).fit(IMAGES, LABELS),

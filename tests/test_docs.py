@@ -12,15 +12,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from public import public_names
 from textures import write_folder
 
 import rrfd
-from rrfd.cli import main
+from rrfd._cli.main import main
 from rrfd.demo import views
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-MODULES = [m.name for m in pkgutil.iter_modules(rrfd.__path__, "rrfd.") if "__" not in m.name]
+MODULES = [m.name for m in pkgutil.walk_packages(rrfd.__path__, "rrfd.") if "__" not in m.name]
+MODULES = [name for name in MODULES if not name.startswith("rrfd._core.")]  # some may not run here
 
 
 @pytest.fixture
@@ -47,7 +49,8 @@ def test_snippets_run_and_links_lead_somewhere(workspace, page):
 
 def test_the_reference_names_everything_public():
     reference = (ROOT / "docs" / "api.md").read_text("utf-8")
-    assert [name for name in rrfd.__all__ if f"`{name}" not in reference] == []
+    named = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", reference))))
+    assert [name for name in public_names() if name.rpartition(".")[2] not in named] == []
 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=os.path.basename)
@@ -58,5 +61,12 @@ def test_examples(workspace, monkeypatch, capsys, script):
 
 
 @pytest.mark.parametrize("name", MODULES)
-def test_docstrings(name):
-    assert not doctest.testmod(import_module(name), extraglobs={"np": np}).failed
+def test_docstrings(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    assert not doctest.testmod(import_module(name), extraglobs={"np": np, "rrfd": rrfd}).failed
+
+
+def test_the_docstrings_of_every_layer_are_reached():
+    finder = doctest.DocTestFinder()
+    found = {t.name for name in MODULES for t in finder.find(import_module(name)) if t.examples}
+    assert {"rrfd._features.describing.describe", "rrfd.paper.paper_classifier"} <= found

@@ -35,11 +35,8 @@ def test_a_class_with_nothing_left_to_test_is_named():
 
 @pytest.mark.parametrize("size", [2, 5])
 @pytest.mark.parametrize("method", [DEFAULT, PAPER])
-def test_sharing_the_work_gives_each_splits_own_answers(monkeypatch, method, size):
-    calls = []
-    monkeypatch.setattr(
-        evaluation, "pairwise_distances", lambda *a: calls.append(a) or rrfd.pairwise_distances(*a)
-    )
+def test_each_split_gets_the_answers_of_its_own_estimator(monkeypatch, method, size):
+    monkeypatch.setattr(evaluation, "_PREDICTED_ROWS", 4)
     shared = Evaluation(IMAGES, LABELS, method=method)
     splits = shared.splits(size, 2)
     for (train, test), codes in zip(splits, shared.predictions(splits), strict=True):
@@ -47,7 +44,6 @@ def test_sharing_the_work_gives_each_splits_own_answers(monkeypatch, method, siz
         np.testing.assert_array_equal(
             shared.classes[codes], alone.predict([IMAGES[i] for i in test])
         )
-    assert len(calls) == 1
 
 
 @pytest.mark.parametrize("method", [DEFAULT, PAPER])

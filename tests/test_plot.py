@@ -8,9 +8,9 @@ from matplotlib.text import Text
 from textures import labelled, mosaic, texture
 
 import rrfd
-from rrfd.images import source
-from rrfd.key_contents import key_pairs, recovered_image
-from rrfd.settings import Settings
+from rrfd._features.settings import Settings
+from rrfd._io.sources import source
+from rrfd._radon.key_contents import key_pairs, recovered_image
 
 IMAGE = texture((30, 40, 3))
 AWKWARD = np.array([r"$\broken{$", "_hidden", "a_b^c%"])
@@ -28,7 +28,7 @@ def drawn_text(figure):
 
 
 def test_a_keys_pairs_have_its_moments():
-    pairs = key_pairs(source(IMAGE).open(), 60, Settings())
+    pairs = key_pairs(source(IMAGE), 60, Settings())
     counts, means, _ = reference.describe(IMAGE)
     assert len(pairs) == counts[60]
     np.testing.assert_allclose(pairs.mean(axis=0), means[60], 1e-5)
@@ -37,7 +37,7 @@ def test_a_keys_pairs_have_its_moments():
 def test_a_recovered_image_resembles_its_source():
     y, x = np.indices((40, 60))
     blob = np.exp(-((x - 40) ** 2 + (y - 12) ** 2) / 200)
-    recovered = recovered_image(source(blob).open(), 54, Settings())
+    recovered = recovered_image(source(blob), 54, Settings())
     assert np.corrcoef(recovered.ravel(), blob.ravel())[0, 1] > 0.9
 
 

@@ -11,6 +11,16 @@ _Longs = NDArray[np.int64]
 
 FLOAT_LANES: int
 DOUBLE_LANES: int
+PADDING: int
+MAX_CHANNELS: int
+WHOLE: int
+ILLUMINATIONS: tuple[str, ...]
+SUMMARY_LENGTH: int
+LEVELS: int
+HALO: int
+PER_LEVEL: int
+GREY_VALUES: int
+DIRECTIONS: int
 
 def supported() -> list[str]: ...
 
@@ -76,6 +86,8 @@ def solve(
     illumination: int,
     above_diagonal: bool,
 ) -> _Floats: ...
+def value_names(channels: int) -> tuple[str, ...]: ...
+def sum_count(channels: int) -> int: ...
 def local_sums(batch: Batch, mixing: _Floats, ys: _Longs, xs: _Longs) -> _Floats: ...
 def box_sums(cells: _Floats, rows: _Longs, columns: _Longs) -> _Floats: ...
 def log_vectors(

@@ -5,7 +5,9 @@ from libc.math cimport exp, log
 cdef double RIDGE = 1e-5
 cdef double VARIANCE_FLOOR = 1e-12
 
-cdef enum Illumination:  # in the order of rrfd.distances.ILLUMINATIONS
+ILLUMINATIONS = ("none", "gain", "affine", "paper")
+
+cdef enum Illumination:  # in the same order
     NONE
     GAIN
     AFFINE
@@ -29,11 +31,13 @@ ctypedef struct Summary:
     double constant  # the sum of μᵀΣ⁻¹μ
     double power, sharpness  # sizes of `second` and `precision`, which bound the rounding error
 
+SUMMARY_LENGTH = sizeof(Summary) // sizeof(double)
+
 
 cdef Layout lay_out_terms(Py_ssize_t size, Py_ssize_t keys, int illumination) noexcept nogil:
     cdef Py_ssize_t entries = triangle(size, 0), lever = 2 * size + 3 * entries
     return Layout(
-        size, keys, round_up(keys, 8), 0, size, size + entries, size + 2 * entries,
+        size, keys, round_up(keys, PADDING), 0, size, size + entries, size + 2 * entries,
         size + 3 * entries,
         lever, lever + (size if illumination >= AFFINE else 0),
         size // 2 if illumination == AFFINE else 0,

@@ -1,10 +1,12 @@
 # The local key: per-pixel values from the pyramid, and the sums of their products over cells.
 
-cdef enum:
+cpdef enum:
     PER_LEVEL = 6
     GREY_VALUES = 2 + LEVELS * PER_LEVEL  # the constant one and the intensity come first
-    PER_COLOUR = 3
     DIRECTIONS = 3 * LEVELS  # values whose sums are kept, but not their products
+
+cdef enum:
+    PER_COLOUR = 3
     MAX_VALUES = 64
     LOCAL_TILE = MAX_READ - 2 * HALO - 12
     TABLE_PIXELS = 1536  # held before their products are summed
@@ -30,6 +32,24 @@ ctypedef struct Cell:
 
 cdef inline int value_count(Py_ssize_t channels) noexcept nogil:
     return GREY_VALUES + channels - 1 + PER_COLOUR * min(channels - 1, 2)
+
+
+def value_names(int channels):
+    """Name the values that `pixel_values` makes. A grey image's are the first of a colour one's."""
+    names = ["one", "intensity"]
+    for level in range(LEVELS):
+        for name in ("slope", "saddle", "pit", "peak", "concave", "convex"):
+            names.append(f"{name}{level}")
+    planes = [f"colour{plane}" for plane in range(1, channels)]
+    names += planes
+    for prefix in planes[:2]:
+        names += [f"{prefix}_slope1", f"{prefix}_slope2", f"{prefix}_blob1"]
+    return tuple(names)
+
+
+def sum_count(int channels):
+    """The length of a local key: the direction sums, then the triangle of products."""
+    return DIRECTIONS + triangle(value_count(channels), 0)
 
 
 cdef inline Stencil stencil(
@@ -301,7 +321,7 @@ def local_sums(
     ):
         raise ValueError("the cuts must rise within the image")
     cdef LocalSums work = LocalSums(batch, mixing, columns)
-    result = np.zeros((batch.count, rows, columns, DIRECTIONS + triangle(work.count, 0)))
+    result = np.zeros((batch.count, rows, columns, sum_count(batch.channels)))
     cdef double[:, :, :, ::1] sums = result
     cdef Py_ssize_t span = xs[columns] - xs[0]
     cdef Py_ssize_t width = min(

@@ -7,6 +7,8 @@ cdef enum:
     MAX_RUN = 1 << LENGTH_BITS
     LENGTH_CLASSES = 32  # runs are ordered by length up to here, so that their loops predict well
     SORT_AT_LEAST = 4096
+
+cpdef enum:
     WHOLE = 16  # a pair's weight, in the units that make every symmetry's share a whole number
 
 ctypedef struct Run:
@@ -81,11 +83,11 @@ cdef class Page:
         self, const int64_t[:, ::1] blocks, const double[:, ::1] segments,
         const double[::1] cos, const double[::1] sin, int levels,
     ):
-        """`segments` is (3, lines + 8): offsets, middles and half lengths, padded for the lanes."""
+        """`segments` is (3, lines + PADDING): the offsets, middles and half lengths."""
         cdef const Block* block = <const Block*>&blocks[0, 0]
         cdef Py_ssize_t b, pairs = 0, most = 0, rows, widest
         self.key_count = levels * (levels + 1)
-        self.line_count = segments.shape[1] - 8
+        self.line_count = segments.shape[1] - PADDING
         for b in range(blocks.shape[0]):
             rows = block[b].first_stop - block[b].first_start
             widest = block[b].second_stop - block[b].second_start

@@ -4,8 +4,10 @@ from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuff
 from libc.math cimport INFINITY, fabs, frexp, ldexp
 from libc.stdint cimport uint8_t, uint16_t
 
-cdef enum:
+cpdef enum:
     MAX_CHANNELS = 16
+
+cdef enum:
     MAX_READ = 512  # the most pixels that one read_row call takes
     SAMPLES_A_SIDE = 8
 

@@ -4,10 +4,12 @@
 # mirrored at its edges; where that is not the image's edge, the caller leaves a halo unused.
 # With a mask, the mask is smoothed too and divides the planes, so outside pixels play no part.
 
-cdef enum:
+cpdef enum:
     LEVELS = 4
-    COLOUR_LEVELS = 3
     HALO = 18  # how far the last level and its derivatives reach
+
+cdef enum:
+    COLOUR_LEVELS = 3
     RING = 32
     MIRRORED = 8  # values kept beyond each end of a row
     ROW_START = 16

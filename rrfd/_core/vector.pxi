@@ -78,6 +78,9 @@ ctypedef fused Lanes:
     vfloat
     vdouble
 
+cpdef enum:
+    PADDING = 8  # rows of doubles are padded by this many, which fill the widest vector
+
 FLOAT_LANES = LANES
 DOUBLE_LANES = DLANES
 

@@ -1,0 +1,29 @@
+from . import datasets as datasets
+from . import demo as demo
+from . import distributed as distributed
+from . import evaluation as evaluation
+from . import paper as paper
+from . import plot as plot
+from ._estimators.classifier import RRFDClassifier as RRFDClassifier
+from ._estimators.index import TextureIndex as TextureIndex
+from ._estimators.lfda import KernelLFDA as KernelLFDA
+from ._estimators.transformer import RRFDTransformer as RRFDTransformer
+from ._features.describing import describe as describe
+from ._features.descriptors import Descriptors as Descriptors
+from ._features.descriptors import concatenate as concatenate
+from ._features.distances import distance as distance
+from ._features.distances import pairwise_distances as pairwise_distances
+from ._io.map_files import write_map as write_map
+from ._io.skipping import skip_unusable as skip_unusable
+from ._learn.segmentation import segment as segment
+from ._radon.projection import radon as radon
+from ._scenes.regions import describe_regions as describe_regions
+from ._scenes.windows import describe_windows as describe_windows
+from ._storage.saving import load as load
+from ._storage.saving import save as save
+from ._utils.config import show_config as show_config
+from ._utils.errors import FormatError as FormatError
+from ._utils.errors import ImageError as ImageError
+from .paper import paper_classifier as paper_classifier
+
+__version__: str

@@ -1,0 +1,1 @@
+"""A module for each command, with its ``add_arguments`` and its ``run``."""

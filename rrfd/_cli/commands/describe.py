@@ -1,0 +1,51 @@
+"""``rrfd describe``."""
+
+from argparse import ArgumentParser
+
+import numpy as np
+
+import rrfd
+
+from ..._features.embedding import Embedding
+from ..._features.settings import Settings
+from ..._learn.vectoriser import Vectoriser
+from ..._utils.text import Row
+from ...datasets import list_images
+from ..job import Job, check_saved_output
+from ..options import (
+    RADON_OPTIONS,
+    add_radon_options,
+    add_scheduler_option,
+    add_vector_options,
+    given,
+    refuse_radon_options,
+)
+from ..results import table
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("images", nargs="+", help="files or folders")
+    parser.add_argument(
+        "-o", "--output", metavar="FILE", help="save descriptors here, and list their rows"
+    )
+    add_vector_options(parser)
+    add_radon_options(parser)
+    add_scheduler_option(parser)
+
+
+def run(job: Job) -> list[Row]:
+    arguments = job.arguments
+    check_saved_output(arguments.output)
+    settings = Settings(local=True, **given(arguments, *RADON_OPTIONS, "downscale"))
+    paths = list_images(arguments.images)
+    if arguments.output:
+        described, rows = job.describe_usable(paths, settings)
+        rrfd.save(described, arguments.output)
+        return table(row=np.arange(len(rows)), file=[paths[row] for row in rows])
+
+    refuse_radon_options(arguments, "describe without -o")
+    embedding = Embedding(1, **given(arguments, "illumination", "oriented"))
+    described, rows = job.describe_usable(paths, settings)
+    fitted, vectors = Vectoriser(embedding, settings.downscale).fit_transform(described, job.n_jobs)
+    columns = dict(zip(fitted.names, vectors.T, strict=True))
+    return table(file=[paths[row] for row in rows], **columns)

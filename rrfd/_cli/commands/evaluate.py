@@ -1,0 +1,89 @@
+"""``rrfd evaluate``."""
+
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._utils.text import Row
+from ..._utils.types import Codes
+from ...evaluation import Evaluation, random_splits
+from ..job import Job
+from ..labelled import add_labelled_arguments, chosen_method, list_folder
+from ..options import default_of, refuse_radon_options
+
+_TRAIN_PER_CLASS = default_of(Evaluation.splits, "train_per_class")
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_labelled_arguments(parser)
+    parser.add_argument(
+        "--train-per-class",
+        type=int,
+        metavar="T",
+        help=f"training images a class (default: {_TRAIN_PER_CLASS})",
+    )
+    parser.add_argument(
+        "--splits",
+        type=int,
+        default=default_of(Evaluation.splits, "count"),
+        metavar="N",
+        help="random splits (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--seed",
+        type=int,
+        default=default_of(Evaluation.splits, "seed"),
+        help="of the splits (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--leave-one-out", action="store_true", help="use each image's nearest neighbour instead"
+    )
+
+
+def run(job: Job) -> Row:
+    arguments, method = job.arguments, chosen_method(job.arguments)
+    if arguments.leave_one_out and arguments.train_per_class is not None:
+        raise ValueError("--leave-one-out has no training set; leave out --train-per-class.")
+    if arguments.leave_one_out and not method.paper:
+        refuse_radon_options(arguments, "--leave-one-out without --method paper")
+    size = _TRAIN_PER_CLASS if arguments.train_per_class is None else arguments.train_per_class
+    paths, labels, groups = list_folder(arguments)
+    if not arguments.leave_one_out:
+        _check_splits(arguments, labels, groups, size)
+
+    described, rows = job.describe_usable(paths, method.settings)
+    evaluation = Evaluation(described, labels[rows], groups[rows], method, job.n_jobs)
+    result = {
+        "folder": arguments.folder,
+        "method": arguments.method,
+        "images": len(rows),
+        "classes": len(evaluation.classes),
+        "groups": len(np.unique(evaluation.groups)),
+    }
+    if arguments.leave_one_out:
+        return result | {
+            "protocol": "leave-one-out nearest neighbour",
+            "accuracy": evaluation.nearest_neighbour_accuracy(),
+        }
+    accuracies = evaluation.accuracies(evaluation.splits(size, arguments.splits, arguments.seed))
+    return result | {
+        "train_per_class": size,
+        "splits": len(accuracies),
+        "accuracy": float(accuracies.mean()),
+        "deviation": float(accuracies.std()),
+        "accuracies": accuracies.tolist(),
+    }
+
+
+def _check_splits(arguments: Namespace, labels: NDArray[Any], groups: Codes, size: int) -> None:
+    """Refuse splits that cannot be drawn, before any image is read."""
+    try:
+        list(random_splits(labels, size, arguments.splits, arguments.seed, groups))
+    except ValueError as error:
+        if len(np.unique(groups)) < len(groups) and not arguments.group_pattern:
+            raise ValueError(
+                f"{error} Folders within a class count as groups, unless --ignore-folders."
+            ) from None
+        raise

@@ -1,0 +1,38 @@
+"""``rrfd train``."""
+
+from argparse import ArgumentParser
+from functools import partial
+
+import numpy as np
+
+import rrfd
+
+from ..._estimators.base import set_everywhere
+from ..._features.describing import as_descriptors
+from ..._utils.text import Row
+from ..job import Job, check_saved_output
+from ..labelled import add_labelled_arguments, chosen_method, list_folder
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_labelled_arguments(parser)
+    parser.add_argument("-o", "--output", required=True, metavar="MODEL", help="the file to write")
+
+
+def run(job: Job) -> Row:
+    output, method = job.arguments.output, chosen_method(job.arguments)
+    check_saved_output(output)
+    paths, labels, groups = list_folder(job.arguments)
+    model = method.estimator(job.n_jobs)
+    if method.paper or job.client:
+        described, rows = job.describe_usable(paths, method.settings)
+        model.fit(described, labels[rows], **({} if method.paper else {"groups": groups[rows]}))
+    else:  # it streams, so that a large folder's descriptors are never all held
+        model.set_params(progress=job.progress)
+        check = partial(as_descriptors, settings=method.settings, n_jobs=1)
+        _, rows = job.on_usable(model.fit, paths, labels, groups, check=check)
+    rrfd.save(set_everywhere(model, n_jobs=None, progress=False), output)
+    result = {"model": output, "images": len(rows), "classes": len(model.classes_)}
+    if not method.paper and not np.isnan(model.held_out_accuracy_):
+        result["held_out_accuracy"] = model.held_out_accuracy_
+    return result

@@ -1,0 +1,85 @@
+"""One run of a command: its threads or its cluster, and the files that it skipped."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cached_property, partial
+from typing import Any
+
+import rrfd
+
+from .._features.describing import as_descriptors
+from .._features.descriptors import Descriptors
+from .._features.settings import Settings
+from .._io.skipping import skip_unusable
+from .._io.sources import Source, source
+from .._storage.archive import is_archive
+from .._utils.atomic import check_writable
+from .._utils.text import printable
+from .._utils.threads import check_n_jobs
+from .._utils.types import Codes
+
+
+class Job(ExitStack):
+    """What the commands share. Leaving it closes the connection to any cluster."""
+
+    def __init__(self, arguments: Namespace) -> None:
+        super().__init__()
+        self.arguments, self.n_jobs = arguments, arguments.jobs
+        self.progress = sys.stderr.isatty()
+        self.skipped = 0
+        check_n_jobs(self.n_jobs)
+
+    @cached_property
+    def client(self) -> Any:
+        """The Dask client, or None to work here."""
+        if not self.arguments.scheduler:
+            return None
+        from distributed import Client
+
+        client = Client(self.arguments.scheduler, timeout=10, set_as_default=False)
+        return self.enter_context(client)
+
+    def load(self, path: str, method: str, what: str) -> Any:
+        """The saved estimator, which must have this method."""
+        from .._estimators.base import set_everywhere  # imports scikit-learn
+
+        loaded = rrfd.load(path)
+        if not hasattr(loaded, method):
+            raise ValueError(f"{path} holds {type(loaded).__name__}; this needs {what}.")
+        return set_everywhere(loaded, n_jobs=self.n_jobs)
+
+    def describe(self, images: list[Source], settings: Settings) -> Descriptors:
+        if self.client:
+            options = vars(settings)
+            return rrfd.distributed.describe(images, self.client, progress=self.progress, **options)
+        return as_descriptors(images, settings, self.n_jobs, self.progress)
+
+    def describe_usable(self, paths: list[str], settings: Settings) -> tuple[Descriptors, Codes]:
+        return self.on_usable(
+            partial(self.describe, settings=settings),
+            paths,
+            check=partial(as_descriptors, settings=settings, n_jobs=1),
+        )
+
+    def on_usable(
+        self, work: Callable[..., Any], paths: list[str], *columns: Any, check: Callable[..., Any]
+    ) -> tuple[Any, Codes]:
+        """The work's result on the usable files, and their rows. The others are named on stderr."""
+        files = [source(path, name="file") for path in paths]
+        result, rows, _ = skip_unusable(
+            work, files, *columns, check=check, report=self._report, n_jobs=self.n_jobs
+        )
+        return result, rows
+
+    def _report(self, message: str) -> None:
+        self.skipped += 1
+        print(f"rrfd: skipped {printable(message)}", file=sys.stderr)
+
+
+def check_saved_output(path: str | None) -> None:
+    """Before the long work, and so that a slip such as ``-o *.png`` destroys no image."""
+    target = check_writable(path) if path else None
+    if target and target.exists() and target.stat().st_size and not is_archive(target):
+        raise ValueError(f"{path} is not an rrfd file, so -o will not overwrite it.")

@@ -1,0 +1,67 @@
+"""What the commands that take a labelled folder share."""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._utils.types import Codes
+from ..datasets import load_folder, specimen_groups
+from ..evaluation import DEFAULT, PAPER, Method
+from .options import (
+    RADON_OPTIONS,
+    add_method_option,
+    add_radon_options,
+    add_scheduler_option,
+    add_vector_options,
+    given,
+)
+
+
+def _sigma(text: str) -> float | str:
+    return text if text == "median" else float(text)
+
+
+_sigma.__name__ = "number or 'median'"  # argparse names the type in its message
+
+
+def add_labelled_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("folder", help="one subfolder a class")
+    add_method_option(parser)
+    add_vector_options(parser)
+    add_radon_options(parser)
+    parser.add_argument(
+        "--sigma",
+        type=_sigma,
+        help=f"the paper's kernel width (default: {PAPER.sigma:g}); use median for grey images",
+    )
+    parser.add_argument(
+        "--group-pattern",
+        metavar="REGEX",
+        help="its first group in a file's name is the specimen (default: the subfolder)",
+    )
+    parser.add_argument(
+        "--ignore-folders", action="store_true", help="folders within a class are not specimens"
+    )
+    add_scheduler_option(parser)
+
+
+def chosen_method(arguments: Namespace) -> Method:
+    method = PAPER if arguments.method == "paper" else DEFAULT
+    if given(arguments, *(["oriented"] if method.paper else ["projection", "sigma"])):
+        raise ValueError(
+            "--projection and --sigma belong to --method paper, and --oriented to auto."
+        )
+    settings = replace(method.settings, **given(arguments, *RADON_OPTIONS, "downscale"))
+    options = given(arguments, "illumination", "oriented", "sigma")
+    return replace(method, settings=settings, **options)
+
+
+def list_folder(arguments: Namespace) -> tuple[list[str], NDArray[Any], Codes]:
+    """The folder's paths, labels and groups."""
+    paths, labels = load_folder(arguments.folder)
+    if arguments.ignore_folders and not arguments.group_pattern:
+        return paths, labels, np.arange(len(paths))
+    return paths, labels, specimen_groups(paths, arguments.folder, arguments.group_pattern)

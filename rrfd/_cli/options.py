@@ -1,0 +1,86 @@
+"""Options that several commands have.
+
+An option that is not given is None and is not passed on, so the library's default applies.
+"""
+
+import inspect
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from typing import Any
+
+from .._core import kernels
+from .._features.embedding import Embedding
+from .._learn.paper import PAPER_ILLUMINATION, PAPER_PROJECTION
+from .._radon.settings import PROJECTIONS, RadonSettings
+
+# By their names in the library.
+VECTOR_OPTIONS = ("illumination", "oriented", "downscale")
+RADON_OPTIONS = ("angle_step", "bin_size", "projection")
+
+
+def default_of(function: Callable[..., Any], parameter: str) -> Any:
+    """The library's default for one parameter."""
+    return inspect.signature(function).parameters[parameter].default
+
+
+def given(arguments: Namespace, *names: str) -> dict[str, Any]:
+    """Those of these options that the user gave."""
+    return {name: value for name in names if (value := getattr(arguments, name)) is not None}
+
+
+def add_vector_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--illumination",
+        choices=kernels.ILLUMINATIONS,
+        help=f"the change of light to ignore (default: {Embedding.illumination}; "
+        f"{PAPER_ILLUMINATION} for the paper's method)",
+    )
+    parser.add_argument(
+        "--oriented", action="store_true", default=None, help="keep the texture's direction"
+    )
+    parser.add_argument(
+        "--downscale", type=int, metavar="K", help="first average blocks of K × K pixels"
+    )
+
+
+def add_radon_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--angle-step",
+        type=float,
+        metavar="DEGREES",
+        help=f"between projections (default: {RadonSettings.angle_step:g})",
+    )
+    parser.add_argument(
+        "--bin-size",
+        type=float,
+        metavar="WIDTH",
+        help=f"of the invariants' bins (default: {RadonSettings.bin_size:g})",
+    )
+    parser.add_argument(
+        "--projection",
+        choices=PROJECTIONS,
+        help=f"default: {RadonSettings.projection}; {PAPER_PROJECTION} for the paper's method",
+    )
+
+
+def add_method_option(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--method",
+        choices=["auto", "paper"],
+        default="auto",
+        help="RRFDClassifier (default), or the paper's classifier",
+    )
+
+
+def add_scheduler_option(parser: ArgumentParser) -> None:
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="work on this Dask cluster")
+
+
+def refuse_vector_options(arguments: Namespace, fixed_by: str) -> None:
+    if arguments.illumination or arguments.oriented or arguments.downscale not in (None, 1):
+        raise ValueError(f"--illumination, --oriented and --downscale are fixed by {fixed_by}.")
+
+
+def refuse_radon_options(arguments: Namespace, what: str) -> None:
+    if RadonSettings(**given(arguments, "angle_step", "projection")) != RadonSettings():
+        raise ValueError(f"{what} uses vectors, which fix --angle-step and --projection.")

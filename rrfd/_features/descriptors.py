@@ -1,0 +1,237 @@
+"""Descriptors: what :func:`rrfd.describe` returns."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core import kernels
+from .._io.channels import common_channels, usual_depth
+from .._utils.packing import sub_triangle, triangle_index, triangle_size
+from .._utils.types import Floats
+from .settings import Settings
+
+# Which of a grey key's two values, the half difference and the half sum, each RGB value repeats.
+_RGB_FROM_GREY = np.repeat([0, 1], 3)
+
+
+class Descriptors:
+    """The descriptors of a collection of images.
+
+    :func:`rrfd.describe` makes them. They index like a one-dimensional array, and estimators take
+    them in place of images.
+
+    Parameters
+    ----------
+    settings : Settings
+        What they were made with: ``angle_step``, ``bin_size``, ``projection``, ``local``,
+        ``downscale`` and the ``recipe``.
+    channels : int
+        The images' channel count.
+    columns : dict of arrays
+        The packed storage, with a row for each image. docs/files.md gives the layout.
+    grid_shape : (int, int), optional
+        For :func:`rrfd.describe_windows`, the rows and columns of windows, in row-major order.
+
+    Examples
+    --------
+    >>> described = rrfd.describe(np.random.default_rng(0).random((5, 32, 32)))
+    >>> len(described[1:3]), described.covariances.shape
+    (2, (5, 110, 2, 2))
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        channels: int,
+        columns: Mapping[str, Any],
+        grid_shape: tuple[int, int] | None = None,
+    ) -> None:
+        self.settings = settings
+        self.channels = channels
+        self.columns = dict(columns)
+        self.grid_shape = grid_shape
+
+    @property
+    def counts(self) -> NDArray[np.int64]:
+        """The number of pairs in each Radon key: (images, keys)."""
+        return np.asarray(self.columns["counts"])
+
+    @property
+    def means(self) -> NDArray[np.float64]:
+        """Each key's mean half differences, then half sums: (images, keys, 2 * channels)."""
+        return np.asarray(self.columns["gaussians"])[:, : 2 * self.channels].transpose(0, 2, 1)
+
+    @property
+    def covariances(self) -> NDArray[np.float64]:
+        """Each key's covariance, not regularised: (images, keys, 2 * channels, 2 * channels)."""
+        size = 2 * self.channels
+        by_key = np.asarray(self.columns["gaussians"]).transpose(0, 2, 1)
+        return by_key.take(size + triangle_index(size), axis=2)
+
+    @property
+    def shape(self) -> tuple[int]:
+        """The number of images, as a tuple of one."""
+        return (len(self),)
+
+    @property
+    def _depth(self) -> int:
+        """The commonest bit depth among the images that came from files, or 0."""
+        return usual_depth(self.columns["depths"])
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes that the descriptors take when they are in memory."""
+        return sum(int(column.nbytes) for column in self.columns.values())
+
+    def __len__(self) -> int:
+        return len(self.columns["counts"])
+
+    def __getitem__(self, index: Any) -> "Descriptors":
+        index = as_rows(index)
+        columns = {name: column[index] for name, column in self.columns.items()}
+        return Descriptors(self.settings, self.channels, columns)
+
+    def __iter__(self) -> Iterator["Descriptors"]:
+        return (self[i : i + 1] for i in range(len(self)))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
+        raise TypeError("these are descriptors, not pixels; pass the images themselves.")
+
+    def __repr__(self) -> str:
+        return f"Descriptors(images={len(self)}, channels={self.channels}, {self.settings})"
+
+    def _with_channels(self, channels: int) -> "Descriptors":
+        """These descriptors as colour or as grey.
+
+        Grey becomes three equal channels. Colour becomes the mean of its channels: exactly so for
+        the local key and the half sums, and for the half differences where the channels are equal.
+        """
+        if channels == self.channels:
+            return self
+        if not len(self):
+            return Descriptors(
+                self.settings, channels, empty_columns(self.settings, channels, (0,))
+            )
+        common_channels([self.channels, channels])
+        columns = {name: np.asarray(column) for name, column in self.columns.items()}
+        if channels == 3:
+            rows = np.r_[_RGB_FROM_GREY, 2 + sub_triangle(2, _RGB_FROM_GREY)]
+            columns["gaussians"] = columns["gaussians"].take(rows, axis=1)
+        else:
+            blocks = 6 + triangle_index(6).reshape(2, 3, 2, 3)
+            groups = [
+                np.arange(3),
+                np.arange(3, 6),
+                *(blocks[a, :, b].ravel() for a, b in ((0, 0), (1, 0), (1, 1))),
+            ]
+            columns["gaussians"] = np.stack(
+                [columns["gaussians"][:, rows].mean(axis=1) for rows in groups], 1
+            )
+        for name, length in self.settings.statistic_lengths(channels).items():
+            columns[name] = resized(columns[name], length)
+        return Descriptors(self.settings, channels, columns, self.grid_shape)
+
+    def _write(self, rows: slice | NDArray[Any], part: "Descriptors") -> None:
+        """Copy ``part`` into these rows."""
+        given = part._with_channels(self.channels).columns
+        for name, column in self.columns.items():
+            column[rows] = given[name]
+
+    def _fingerprints(self) -> Floats:
+        """A row for each image that is equal only for copies of it. It needs the local key."""
+        first_sums = self.columns["local"][:, : kernels.DIRECTIONS + 3]
+        return np.hstack([first_sums, self.columns["centres"]])
+
+    def _radon_only(self) -> "Descriptors":
+        """These descriptors without the local key."""
+        dropped = self.settings.recipe.statistics
+        columns = {name: column for name, column in self.columns.items() if name not in dropped}
+        settings = replace(self.settings, local=False)
+        return Descriptors(settings, self.channels, columns, self.grid_shape)
+
+
+def empty_columns(
+    settings: Settings, channels: int, shape: tuple[int, ...]
+) -> dict[str, NDArray[Any]]:
+    """Zeroed storage for an array of images of this shape."""
+    size = 2 * channels
+    columns: dict[str, NDArray[Any]] = {
+        "counts": np.zeros((*shape, settings.keys), np.int64),
+        "gaussians": np.zeros((*shape, size + triangle_size(size), settings.keys)),
+        "depths": np.zeros(shape, np.uint8),
+    }
+    for name, length in settings.statistic_lengths(channels).items():
+        columns[name] = np.zeros((*shape, length))
+    return columns
+
+
+def resized(values: NDArray[np.float64], length: int) -> NDArray[np.float64]:
+    """Cut or zero-pad the last axis. A grey local key is the start of the colour one."""
+    out = np.zeros((*values.shape[:-1], length))
+    out[..., : values.shape[-1]] = values[..., :length]
+    return out
+
+
+def row_bytes(settings: Settings, channels: int) -> int:
+    """The memory that one image's descriptor takes."""
+    return sum(column.nbytes for column in empty_columns(settings, channels, (1,)).values())
+
+
+def as_rows(index: Any) -> slice | NDArray[Any]:
+    """Turn any index of descriptors into a slice or a flat array, which keep the axis."""
+    if isinstance(index, tuple):  # scikit-learn asks for X[rows, ...]
+        if len(index) != 1 and not (len(index) == 2 and index[1] is Ellipsis):
+            raise IndexError("Descriptors have one axis, which counts images.")
+        index = index[0]
+    if isinstance(index, slice):
+        return index
+    rows = np.atleast_1d(index)
+    if rows.ndim > 1:
+        raise IndexError("Descriptors have one axis, so their index must be flat.")
+    return rows if rows.size else slice(0)
+
+
+def concatenate(descriptors: Iterable[Descriptors]) -> Descriptors:
+    """Join descriptors that were made with the same settings.
+
+    Where grey meets colour, the grey images count as three equal channels.
+
+    Parameters
+    ----------
+    descriptors : iterable of Descriptors
+        One or more collections.
+
+    Returns
+    -------
+    Descriptors
+        Their images, in order.
+
+    Raises
+    ------
+    ValueError
+        If the settings differ; the message names the setting.
+
+    Examples
+    --------
+    >>> grey, colour = rrfd.describe(np.ones((2, 16, 16))), rrfd.describe(np.ones((1, 16, 16, 3)))
+    >>> concatenate([grey, colour]).means.shape
+    (3, 110, 6)
+    """
+    parts = [descriptors] if isinstance(descriptors, Descriptors) else list(descriptors)
+    if not parts or not all(isinstance(part, Descriptors) for part in parts):
+        raise ValueError("concatenate needs one or more results of rrfd.describe.")
+    settings = parts[0].settings
+    for part in parts:
+        settings.check_matches(part.settings)
+    parts = [part for part in parts if len(part)] or parts[:1]
+    if len(parts) == 1:
+        return parts[0][:]
+    channels = common_channels(part.channels for part in parts)
+    starts = np.cumsum([0, *map(len, parts)])
+    whole = Descriptors(settings, channels, empty_columns(settings, channels, (starts[-1],)))
+    for start, part in zip(starts, parts, strict=False):
+        whole._write(slice(start, start + len(part)), part)
+    return whole

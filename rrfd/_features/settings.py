@@ -1,0 +1,46 @@
+"""The settings that a descriptor is made with."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._radon.settings import RadonSettings
+from .._utils.checks import check_count, check_flag
+from .recipes import Recipe, latest_recipe
+
+
+@dataclass(frozen=True)
+class Settings(RadonSettings):
+    """The arguments of :func:`rrfd.describe` that shape its result, and the recipe."""
+
+    local: bool = False
+    downscale: int = 1
+    recipe: Recipe = field(default_factory=latest_recipe)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "local", check_flag("local", self.local))
+        object.__setattr__(self, "downscale", check_count("downscale", self.downscale))
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """The settings that users choose, by name: all but the recipe."""
+        return {name: value for name, value in vars(self).items() if name != "recipe"}
+
+    def statistic_lengths(self, channels: int) -> dict[str, int]:
+        """The columns that descriptors hold beside the Radon keys, and their lengths."""
+        return self.recipe.lengths(channels) if self.local else {}
+
+    def check_matches(self, other: "Settings", ignore: Collection[str] = ()) -> None:
+        """Refuse descriptors of ``other`` settings, naming the first that stands in the way."""
+        for name, ours in self.arguments.items():
+            if name not in ignore and ours != (theirs := getattr(other, name)):
+                raise ValueError(
+                    f"Descriptors made with {name}={theirs!r} cannot be used where "
+                    f"{name}={ours!r}; describe the images with {name}={ours!r}."
+                )
+        if self.local and "recipe" not in ignore and not other.recipe.covers(self.recipe):
+            raise ValueError(
+                f"Descriptors of recipe {other.recipe.number} lack statistics that recipe "
+                f"{self.recipe.number} needs; describe the images again."
+            )

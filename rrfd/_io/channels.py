@@ -1,0 +1,38 @@
+"""The terms on which images of different channel counts and bit depths are compared."""
+
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from .._utils.errors import ImageError
+from .._utils.types import Floats
+
+
+def common_channels(counts: Iterable[int]) -> int:
+    """The channel count in which images of these counts can be compared."""
+    distinct = sorted(set(counts))
+    for pair in pairwise(distinct):
+        if pair != (1, 3):
+            raise ImageError(
+                f"Images with {pair[0]} and with {pair[1]} channels cannot be compared; only grey "
+                "and RGB mix. Give all images the same channels."
+            )
+    return distinct[-1]
+
+
+def usual_depth(depths: Any, weights: Any = None) -> int:
+    """The commonest bit depth among files, or 0 if all the images are arrays.
+
+    Other files are brought to its scale, as that is the likeliest to be the scale of any arrays.
+    """
+    votes = np.bincount(np.asarray(depths, np.intp), weights, minlength=1)
+    votes[0] = 0
+    return int(votes.argmax())
+
+
+def depth_gains(depths: Any, target: int) -> Floats:
+    """The factors that make each file's white equal to white at ``target`` bits."""
+    depths = np.asarray(depths, np.float64)
+    return np.where(depths * target > 0, (2**target - 1) / np.maximum(2**depths - 1, 1), 1)

@@ -1,0 +1,90 @@
+"""Masks: checking them, deriving them from nodata, and cropping to them."""
+
+import math
+import numbers
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._utils.errors import ImageError
+from .._utils.limits import MIN_SIDE
+from .._utils.types import Mask
+
+
+def as_mask(mask: Any, shape: tuple[int, ...], name: str) -> Mask:
+    array = np.asarray(mask)
+    if array.dtype != bool:
+        raise ImageError(
+            f"The mask of {name} has dtype {array.dtype}; it must be a boolean array that is "
+            "True inside, such as mask > 0 or labels == 3."
+        )
+    if array.shape != shape:
+        raise ImageError(
+            f"The mask of {name} has shape {array.shape}; it must have the image's height and "
+            f"width, {shape}."
+        )
+    return mask.filled(False) if isinstance(mask, np.ma.MaskedArray) else array
+
+
+def as_nodata(nodata: Any) -> float | None:
+    if nodata is None:
+        return None
+    if not isinstance(nodata, numbers.Real | np.bool_):
+        raise TypeError(f"nodata must be one number (NaN is allowed), not {nodata!r}.")
+    # A Python number is compared in the image's own dtype, so 0.1 matches float32's 0.1.
+    return int(nodata) if isinstance(nodata, numbers.Integral) else float(nodata)
+
+
+def differs(pixels: NDArray[Any], colour: Any) -> NDArray[np.bool_]:
+    """Return True where an (H, W, C) image is not `colour`: one value, or one for each band."""
+    values = colour if isinstance(colour, tuple) else (colour,) * pixels.shape[2]
+    if pixels.dtype.kind in "iu":  # NumPy 2.0 can crash on an integer outside the dtype's range
+        limits = np.iinfo(pixels.dtype)
+        if not all(limits.min <= value <= limits.max for value in values):
+            return np.ones(pixels.shape[:2], bool)
+    result = np.zeros(pixels.shape[:2], bool)
+    for band, value in enumerate(values):  # a band at a time keeps the temporaries small
+        result |= pixels[..., band] != value
+    return result
+
+
+def has_data(pixels: NDArray[Any], nodata: float) -> Mask:
+    if not math.isnan(nodata):
+        with np.errstate(over="ignore"):  # nodata may be beyond the range of the image's dtype
+            return differs(pixels, nodata)
+    inside = np.ones(pixels.shape[:2], bool)
+    for band in np.moveaxis(pixels, 2, 0):
+        inside &= ~np.isnan(band)
+    return inside
+
+
+def intersect(first: Mask | None, second: Mask) -> Mask:
+    return second if first is None else first & second
+
+
+def bounding_box(mask: Mask, name: str) -> tuple[slice, slice]:
+    rows = np.flatnonzero(mask.any(axis=1))
+    if not rows.size:
+        raise ImageError(
+            f"{name} has no pixel inside its mask. A mask is True inside; transparent, "
+            "masked and nodata pixels are outside."
+        )
+    down = slice(rows[0], rows[-1] + 1)
+    columns = np.flatnonzero(mask[down].any(axis=0))
+    height, width = rows[-1] - rows[0] + 1, columns[-1] - columns[0] + 1
+    if min(height, width) < MIN_SIDE:
+        raise ImageError(
+            f"The region inside the mask of {name} spans {height} × {width} pixels; each side "
+            f"must be at least {MIN_SIDE}. Use a larger region."
+        )
+    return down, slice(columns[0], columns[-1] + 1)
+
+
+def crop(pixels: NDArray[Any], mask: Mask, name: str) -> tuple[NDArray[Any], Mask | None]:
+    box = bounding_box(mask, name)
+    mask = mask[box]
+    if mask.all():
+        return pixels[box], None
+    # Arrays made from Pillow's 1-bit images store True as 255, and the kernels read the bytes.
+    return pixels[box], np.not_equal(mask.view(np.uint8), 0, order="C")

@@ -1,0 +1,133 @@
+"""Decoding with Pillow: every format but TIFF and ``.npy``."""
+
+from __future__ import annotations
+
+import math
+import re
+import struct
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._utils.errors import ImageError
+from .decoded import (
+    ORIENTATION_TAG,
+    Decoded,
+    check_header,
+    grey_if_neutral,
+    several_pictures,
+    upright,
+)
+from .masks import differs
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+    from PIL.ImageFile import ImageFile
+
+# Pillow knows more, but some of those start other programs (EPS) or are not pictures.
+FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "PPM", "WEBP", "JPEG2000", "AVIF", "TGA")
+
+
+def open_with_pillow(file: BinaryIO, magic: bytes, name: str) -> ImageFile:
+    from PIL import (
+        BmpImagePlugin,
+        Image,
+        JpegImagePlugin,
+        PngImagePlugin,
+        PpmImagePlugin,
+        UnidentifiedImageError,
+    )
+
+    # Image.open warns above 89 megapixels, by a setting that belongs to the host program. The
+    # formats that come so large are opened by their own classes, and check_header guards them.
+    if magic.startswith(b"\x89PNG"):
+        return PngImagePlugin.PngImageFile(file)
+    if magic.startswith(b"\xff\xd8\xff"):
+        return JpegImagePlugin.JpegImageFile(file)  # of a phone's MPO, the main picture
+    if magic.startswith(b"BM"):
+        return BmpImagePlugin.BmpImageFile(file)
+    if re.match(rb"P[1-6]\s", magic):
+        return PpmImagePlugin.PpmImageFile(file)
+    try:
+        return Image.open(file, formats=FORMATS)
+    except UnidentifiedImageError:
+        raise ImageError(
+            f"{name} is {'not an image in a known format, or is damaged' if magic else 'empty'}. "
+            "Use PNG, JPEG, TIFF, BMP, GIF, WebP, PPM or .npy, or pass an array."
+        ) from None
+
+
+def read_with_pillow(image: ImageFile, file: BinaryIO, file_bytes: int, name: str) -> Decoded:
+    shape = (image.height, image.width, len(image.getbands()))
+    check_header(shape, math.prod(shape), file_bytes, name)
+    check_still(image, name)
+    samples = _deep_samples(image, file)
+    if samples is None:
+        return upright(*pillow_samples(image), exif_orientation(image))
+    return upright(*_split_alpha(samples), exif_orientation(image))
+
+
+def check_still(image: Image, name: str) -> None:
+    try:
+        animated = image.format != "MPO" and getattr(image, "is_animated", False)
+    except ValueError:  # a GIF whose file is closed has only the frame that was loaded
+        return
+    if animated:
+        raise several_pictures(name)
+
+
+def exif_orientation(image: Image) -> Any:
+    try:
+        return image.getexif().get(ORIENTATION_TAG)
+    except (SyntaxError, ValueError, struct.error):  # viewers ignore EXIF that they cannot parse
+        return None
+
+
+def _deep_samples(image: ImageFile, file: BinaryIO) -> NDArray[Any] | None:
+    """Read the samples that Pillow would narrow or rescale; None for all other files."""
+    if image.format not in ("PNG", "PPM", "JPEG2000"):
+        return None
+    codec, _, offset, layout = image.tile[0]
+    if codec in ("ppm", "ppm_plain") and isinstance(layout, tuple) and layout[-1] > 255:
+        file.seek(offset)
+        shape = (image.height, image.width, len(image.getbands()))
+        if codec == "ppm":
+            return np.frombuffer(file.read(), ">u2", math.prod(shape)).reshape(shape)
+        return np.array(re.sub(rb"#.*", b"", file.read()).split(), np.uint16).reshape(shape)
+    # Pillow scales 2- and 4-bit grey, but not their transparent value.
+    deep_png = layout in ("RGB;16B", "RGBA;16B", "LA;16B", "L;2", "L;4")
+    if deep_png or (codec == "jpeg2k" and image.mode in ("LA", "RGB", "RGBA")):
+        import imagecodecs
+
+        file.seek(0)
+        decode = imagecodecs.png_decode if deep_png else imagecodecs.jpeg2k_decode
+        return np.asarray(decode(file.read()))
+    return None
+
+
+def pillow_samples(image: Image) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
+    mode = image.mode
+    if mode in ("P", "PA"):
+        shown = image.convert("RGBA" if image.has_transparency_data else "RGB")
+        colours, visible = _split_alpha(np.asarray(shown))
+        return grey_if_neutral(colours), visible
+    if mode in ("1", "La", "RGBa"):
+        image = image.convert({"1": "L", "La": "LA", "RGBa": "RGBA"}[mode])
+    elif mode in ("CMYK", "YCbCr", "HSV", "LAB", "RGBX"):
+        image = image.convert("RGB")
+    image.load()  # NumPy would hide some of the decoder's errors
+    pixels, visible = _split_alpha(np.asarray(image))
+    if mode == "I" and image.format == "PPM":  # Pillow widens 16-bit PGM
+        pixels = pixels.astype(np.uint16)
+    if visible is None and (key := image.info.get("transparency")) is not None:
+        visible = differs(pixels, key)
+    return pixels, visible
+
+
+def _split_alpha(samples: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
+    if samples.ndim == 2:
+        return samples[..., None], None
+    if samples.shape[2] in (2, 4):
+        return samples[..., :-1], samples[..., -1] != 0
+    return samples, None

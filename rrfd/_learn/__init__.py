@@ -1,0 +1,1 @@
+"""Fitted models as plain arrays. Nothing here imports scikit-learn."""

@@ -1,0 +1,102 @@
+"""From images to the vectors of the transformer and the index."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._features.describing import (
+    as_descriptors,
+    count_of,
+    given_descriptors,
+    map_descriptors,
+    stack,
+)
+from .._features.descriptors import Descriptors, empty_columns
+from .._features.embedding import Embedding, pool_keys
+from .._features.settings import Settings
+from .._io.channels import common_channels, usual_depth
+from .._io.sources import Source, sources
+from .._utils.checks import check_count
+from .._utils.limits import check_result_size
+from .._utils.threads import run
+from .._utils.types import Floats
+
+
+@dataclass(frozen=True)
+class Vectoriser:
+    """An embedding and the scale at which it looks at images."""
+
+    embedding: Embedding
+    downscale: int = 1
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "downscale", check_count("downscale", self.downscale))
+
+    @property
+    def settings(self) -> Settings:
+        # The vectors pool the Radon keys by type, so finer bins would be wasted work.
+        recipe = self.embedding.recipe
+        return Settings(bin_size=1, local=True, downscale=self.downscale, recipe=recipe)
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The estimator's parameters that fitting fixed."""
+        return self.embedding.parameters | {"downscale": self.downscale}
+
+    @property
+    def names(self) -> list[str]:
+        """A name for each entry of the vectors."""
+        return self.embedding.local_names() + self.embedding.radon_names()
+
+    def fit(self, images: Any, n_jobs: int | None) -> Self:
+        """The same options, for these images' channels and depth. They are not described."""
+        if (given := self._given(images, "recipe")) is not None:
+            return replace(self, embedding=self.embedding.fitted_to(given))
+
+        def look(image: Source) -> tuple[int, int]:
+            picture = image.open()
+            return picture.pixels.shape[2], picture.depth
+
+        counts, depths = zip(*list(run(look, sources(images), n_jobs)) or [(1, 0)], strict=True)
+        channels, depth = common_channels(counts), usual_depth(depths)
+        return replace(self, embedding=replace(self.embedding, channels=channels, depth=depth))
+
+    def fit_transform(self, images: Any, n_jobs: int | None) -> tuple[Self, Floats]:
+        """``fit``, and the images' vectors, reading each image once."""
+        given = self._given(images, "recipe")
+        described = self.describe(images, n_jobs) if given is None else given
+        fitted = self.fit(described, n_jobs)
+        return fitted, fitted.transform(described, n_jobs)
+
+    def describe(self, images: Any, n_jobs: int | None) -> Descriptors:
+        """The compact descriptors that the vectors are made from."""
+        given = self._given(images)
+        return as_descriptors(images, self.settings, n_jobs) if given is None else given
+
+    def transform(self, images: Any, n_jobs: int | None = None) -> Floats:
+        embedding, settings, width = self.embedding, self.settings, len(self.names)
+        if (given := self._given(images)) is not None:
+            images, settings = given, given.settings
+
+        def embed(part: Descriptors) -> Floats:
+            part = pool_keys(part)._with_channels(embedding.channels)
+            radon = embedding.recipe.radon_weight * embedding.radon(part)
+            return np.hstack([embedding.local(part)[0], radon], dtype=np.float64)
+
+        size = 8 * width * count_of(images)
+        check_result_size(size, "The vectors", "transform fewer images at a time")
+        return stack(map_descriptors(embed, images, settings, n_jobs), width)
+
+    def in_colour(self, vectors: NDArray[Any]) -> tuple[Self, NDArray[Any]]:
+        """This grey vectoriser and its vectors, as if the images had three equal channels."""
+        colour = replace(self, embedding=replace(self.embedding, channels=3))
+        # Whatever a grey image is like, its colour entries are those of a black one.
+        black = Descriptors(self.settings, 3, empty_columns(self.settings, 3, (1,)))
+        widened = colour.transform(black).astype(vectors.dtype).repeat(len(vectors), axis=0)
+        widened[:, np.isin(colour.names, self.names)] = vectors
+        return colour, widened
+
+    def _given(self, images: Any, *ignore: str) -> Descriptors | None:
+        return given_descriptors(images, self.settings, ["bin_size", *ignore])

@@ -1,0 +1,1 @@
+"""The paper's descriptor: projections, plans, the Radon keys and their divergence."""

@@ -1,0 +1,82 @@
+"""The Radon keys of images of one shape."""
+
+from functools import cache, reduce
+from itertools import combinations
+from operator import iadd
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core import kernels
+from .._io.sources import Picture
+from .._utils.threads import run, spans
+from .._utils.types import Floats
+from .plan import Plan, plans
+from .projection import integrate
+from .settings import RadonSettings
+
+_AMPLE_PAIRS = 500  # in the average key, of at least the default 110
+
+
+def radon_pixels(batch: "kernels.Batch", plan: Plan, projection: str, n_jobs: int | None) -> Floats:
+    """(images, channels, lines)."""
+    pixels = np.ascontiguousarray(integrate(batch, plan.fan, n_jobs)[..., plan.kept])
+    centres = batch.centres()[..., None]
+    if projection == "mean":
+        pixels /= plan.lengths
+        pixels += centres
+    else:
+        pixels += centres * plan.lengths
+    return pixels
+
+
+def radon_keys(
+    batch: "kernels.Batch", picture: Picture, settings: RadonSettings, n_jobs: int | None
+) -> tuple[NDArray[np.int64], Floats]:
+    """The keys' counts and packed Gaussians, for a batch of ``picture``'s shape and mask."""
+    precise = _needs_float64(batch, settings)
+    lanes = kernels.DOUBLE_LANES if precise else kernels.FLOAT_LANES
+    # A square has eight symmetries and a rectangle four. They need that many lanes.
+    can_turn = picture.mask is None and lanes >= (8 if batch.height == batch.width else 4)
+    whole = batch.count - batch.count % lanes if can_turn else batch.count
+    parts = [(0, whole, False), (whole, batch.count, True)]
+    pixels, gaussians = None, []
+    for start, stop, symmetric in (part for part in parts if part[0] < part[1]):
+        plan = plans.get(picture, settings, symmetric, n_jobs)
+        if pixels is None:
+            pixels = radon_pixels(batch, plan, settings.projection, n_jobs)
+        gaussians += [
+            _gaussians(pixels[start:stop][pack], plan, precise, n_jobs)
+            for pack in spans(stop - start, lanes // len(plan.symmetries))
+        ]
+    return plan.counts, gaussians[0] if len(gaussians) == 1 else np.concatenate(gaussians)
+
+
+def _needs_float64(batch: "kernels.Batch", settings: RadonSettings) -> bool:
+    """Whether keys are likely to be singular, so that float32's error would rival the ridge.
+
+    That is so for keys of few pairs, and for sums, whose channels all follow the line's length.
+    """
+    lines = settings.angles * 0.6 * (batch.height + batch.width)
+    return settings.projection == "sum" or lines**2 / 2 < _AMPLE_PAIRS * max(settings.keys, 110)
+
+
+def _gaussians(pixels: Floats, plan: Plan, precise: bool, n_jobs: int | None) -> Floats:
+    table = kernels.RadonPixels(pixels, plan.symmetries, precise)
+    trios = _trios(pixels.shape[1])
+    sums = run(lambda page: table.sum_page(plan.page(page), trios), range(plan.page_count), n_jobs)
+    return table.gaussians(reduce(iadd, sums), plan.weights, plan.members, plan.counts)
+
+
+@cache
+def _trios(channels: int) -> NDArray[np.int32]:
+    """Triples of channels that together hold every pair of channels, chosen greedily."""
+    if channels < 3:
+        return np.array([[0, channels - 1, channels - 1]], np.int32)
+    missing = set(combinations(range(channels), 2))
+    trios = []
+    while missing:
+        every = combinations(range(channels), 3)
+        trios.append(max(every, key=lambda trio: len(missing.intersection(combinations(trio, 2)))))
+        missing.difference_update(combinations(trios[-1], 2))
+    return np.array(trios, np.int32)

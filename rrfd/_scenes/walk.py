@@ -1,0 +1,144 @@
+"""The one walk over a raster: a tile at a time, with the local key summed over each tile's cells.
+
+Windows, maps and segmentation differ only in their grid, in how they score a tile and in where
+the scores go.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from .._core import kernels
+from .._features.local import cell_sums, plane_centres
+from .._io.batches import make_batch
+from .._io.raster import Raster
+from .._utils.types import Box, Cuts, Floats
+
+Scores = TypeVar("Scores")
+
+TILE_BYTES = 128 << 20  # of cell sums
+TILE_SIDE = 2048  # in the image's own pixels
+
+
+class Axis(NamedTuple):
+    """How the rows, or the columns, of a raster are divided.
+
+    ``cuts`` are the cells' edges, in pixels at the working scale. A *site* is a place that gets an
+    answer, such as a window or a cell of a map. ``needs`` has a row for each site: the start and
+    the stop of the cells that its answer depends on. Both rise from site to site.
+    """
+
+    cuts: Cuts
+    needs: Cuts
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Cells and sites over a raster, in tiles of at most ``tile_sites`` sites a side."""
+
+    raster: Raster
+    axes: tuple[Axis, ...]
+    tile_sites: int
+
+    @property
+    def sites(self) -> Box:
+        return tuple(slice(0, len(axis.needs)) for axis in self.axes)
+
+    def cores(self, sites: Box | None = None) -> Iterator[Box]:
+        """The sites that each tile answers for, among these or among all."""
+        sides = (
+            [
+                slice(start, min(start + self.tile_sites, side.stop))
+                for start in range(side.start, side.stop, self.tile_sites)
+            ]
+            for side in sites or self.sites
+        )
+        return product(*sides)
+
+    def cells(self, core: Box) -> Box:
+        """The cells that these sites need."""
+        return tuple(
+            slice(axis.needs[side.start, 0], axis.needs[side.stop - 1, 1])
+            for axis, side in zip(self.axes, core, strict=True)
+        )
+
+    def pixels(self, core: Box) -> Box:
+        """The pixels that these sites need, at the working scale, with the filters' halo."""
+        sizes = self.raster.height, self.raster.width
+        return tuple(
+            slice(
+                max(0, axis.cuts[cells.start] - kernels.HALO),
+                min(size, axis.cuts[cells.stop] + kernels.HALO),
+            )
+            for axis, cells, size in zip(self.axes, self.cells(core), sizes, strict=True)
+        )
+
+
+def affordable_cells(bytes_a_cell: int) -> int:
+    """The side, in cells, of the largest square tile that fits ``TILE_BYTES``."""
+    return math.isqrt(TILE_BYTES // bytes_a_cell)
+
+
+def affordable_sites(raster: Raster, spacing: int) -> int:
+    """How many sites this far apart at the working scale fit in ``TILE_SIDE``."""
+    return TILE_SIDE // (spacing * raster.downscale)
+
+
+class Tile:
+    """The pixels and the cells that the sites of one core need."""
+
+    def __init__(self, grid: Grid, core: Box) -> None:
+        self.core, self.cells, self.box = core, grid.cells(core), grid.pixels(core)
+        self.cuts = [
+            axis.cuts[cells.start : cells.stop + 1]
+            for axis, cells in zip(grid.axes, self.cells, strict=True)
+        ]
+        self.picture = grid.raster.read(self.box)
+
+    def local_key(self, n_jobs: int | None) -> "CellSums":
+        batch = make_batch([self.picture])
+        ys, xs = (cuts - side.start for cuts, side in zip(self.cuts, self.box, strict=True))
+        return CellSums(cell_sums(batch, ys, xs, n_jobs), plane_centres(batch)[0])
+
+
+class CellSums(NamedTuple):
+    """The local key of each cell of a tile, (rows, columns, sums), and the centres they share."""
+
+    sums: Floats
+    centres: Floats
+
+    def boxes(self, rows: Cuts, columns: Cuts) -> Floats:
+        """The local key of each (start, stop) of ``rows`` with each of ``columns``, in cells."""
+        return kernels.box_sums(self.sums, rows, columns)
+
+    def windows(self, rows: Cuts, columns: Cuts, size: int) -> Floats:
+        """The local keys of the windows about these cells, moved inwards at the tile's edges.
+
+        A window is ``size`` cells wide. The result has a row for each, in row-major order.
+        """
+        ranges = []
+        for middles, count in zip((rows, columns), self.sums.shape, strict=False):
+            width = min(size, count)
+            starts = np.clip(middles - width // 2, 0, count - width).astype(np.int64)
+            ranges.append(np.stack([starts, starts + width], axis=1))
+        return self.boxes(*ranges).reshape(-1, self.sums.shape[2])
+
+
+def walk(
+    grid: Grid,
+    score: Callable[[Tile], Scores],
+    output: Callable[[Tile, Scores], object],
+    sites: Box | None = None,
+) -> None:
+    """Score each tile of these sites, or of all, and hand its scores to ``output``.
+
+    Only one tile is held at a time. Threads share the work within it.
+    """
+    for core in grid.cores(sites):
+        tile = Tile(grid, core)
+        output(tile, score(tile))
+        del tile  # before the next one is read

@@ -1,0 +1,134 @@
+"""The container of saved files: an uncompressed .npz with a JSON header. See docs/files.md."""
+
+import json
+import math
+import os
+import struct
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from tokenize import TokenError
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from .._features.recipes import RECIPES, Recipe
+from .._utils.atomic import atomic_write
+from .._utils.errors import FormatError
+from .._utils.types import StrPath
+
+FORMAT = 1
+
+
+# What zipfile, NumPy and json raise on damaged bytes, and our own code on a wrong header.
+_DAMAGE = (
+    *(zipfile.BadZipFile, EOFError, OSError, RuntimeError, struct.error, SyntaxError, TokenError),
+    *(ArithmeticError, AttributeError, LookupError, TypeError, ValueError),
+)
+
+
+class State(NamedTuple):
+    """What a file holds: the recipe that made it, values for its JSON header, and arrays."""
+
+    recipe: Recipe
+    header: dict[str, Any]
+    arrays: dict[str, Any]
+
+
+def is_archive(path: StrPath) -> bool:
+    """Whether a file starts as ours do, even if it is damaged further on."""
+    with open(path, "rb") as file:
+        start = file.read(40)
+    return start.startswith(b"PK") and start.endswith(b"header.npy")
+
+
+def write(path: StrPath, kind: str, state: State) -> None:
+    header = {"format": FORMAT, "recipe": state.recipe.number, "kind": kind, **state.header}
+    text = json.dumps(header, default=lambda x: x.item())
+    members = {"header": np.frombuffer(text.encode(), np.uint8), **state.arrays}
+    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, array in members.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                npy.write_array(member, np.asarray(array, order="C"), (1, 0), allow_pickle=False)
+
+
+class Reader:
+    """An open file whose versions are known to this release."""
+
+    def __init__(self, file: IO[bytes], name: str, mmap: bool) -> None:
+        self.file, self.name, self.mmap = file, name, mmap
+        self.zip = zipfile.ZipFile(file)
+        self.sizes: dict[str, int] = {}
+        members = self.zip.infolist()
+        if any(member.compress_type != zipfile.ZIP_STORED for member in members):
+            raise ValueError("it is compressed")
+        if sum(member.file_size for member in members) > os.fstat(file.fileno()).st_size:
+            raise ValueError("it declares more data than it holds")
+        self.header: dict[str, Any] = json.loads(
+            self.array("header", "u", "#", mmap=False).tobytes()
+        )
+        for what, known in (("format", [FORMAT]), ("recipe", list(RECIPES))):
+            if self.header[what] > max(known):
+                raise FormatError(
+                    f"{name} has {what} version {self.header[what]}, and this release of rrfd "
+                    f"knows only up to {max(known)}; upgrade rrfd."
+                )
+            if self.header[what] not in known:
+                raise ValueError(f"it has no known {what} version")
+        self.recipe = RECIPES[self.header["recipe"]]
+
+    def array(
+        self, name: str, kinds: str, *shape: int | str, mmap: bool | None = None
+    ) -> NDArray[Any]:
+        """Read an array, checking it first.
+
+        ``kinds`` are the dtype kinds allowed. A name in ``shape`` stands for one size throughout
+        the file.
+        """
+        info = self.zip.getinfo(f"{name}.npy")
+        with self.zip.open(info) as member:
+            if npy.read_magic(member) != (1, 0):
+                raise ValueError(f"{name} is not in .npy format 1.0")
+            found, fortran, dtype = npy.read_array_header_1_0(member)
+            start = member.tell()
+            wanted = [
+                size if isinstance(size, int) else self.sizes.setdefault(size, seen)
+                for size, seen in zip(shape, found, strict=True)
+            ]
+            if (
+                list(found) != wanted
+                or fortran
+                or dtype.kind not in kinds
+                or start + math.prod(found) * dtype.itemsize != info.file_size
+                or not dtype.itemsize
+            ):
+                raise ValueError(f"{name} is {dtype} of shape {found}, which does not fit")
+            if (self.mmap if mmap is None else mmap) and 0 not in found:
+                return np.memmap(self.file, dtype, "r", self._data_offset(info) + start, found)
+            member.seek(0)
+            array: NDArray[Any] = npy.read_array(member, allow_pickle=False)  # checks the CRC
+        if dtype.kind == "f" and not np.isfinite(array).all():
+            raise ValueError(f"{name} holds NaN or infinity")
+        return array
+
+    def _data_offset(self, info: zipfile.ZipInfo) -> int:
+        """A member's data follows a 30-byte header that ends in the lengths of two more fields."""
+        self.file.seek(info.header_offset + 26)
+        return int(info.header_offset + 30 + sum(struct.unpack("<HH", self.file.read(4))))
+
+
+@contextmanager
+def read(path: StrPath, mmap: bool = False) -> Iterator[Reader]:
+    """Open a saved file. Whatever then goes wrong in making sense of it is a ``FormatError``."""
+    with open(path, "rb") as file:
+        try:
+            yield Reader(file, os.fspath(path), mmap)
+        except FormatError:
+            raise
+        except _DAMAGE as error:
+            raise FormatError(
+                f"{os.fspath(path)} is damaged, or was not written by rrfd.save ({error}); "
+                "restore it from a copy, or make it again."
+            ) from error

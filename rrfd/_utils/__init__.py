@@ -1,0 +1,1 @@
+"""What every layer needs: errors, limits, array types, argument checks, threads and text."""

@@ -1,0 +1,26 @@
+"""The stated limits. Input past one is refused before anything is allocated for it."""
+
+from .._core import kernels
+
+MIN_SIDE = 8
+MAX_SIDE = 1 << 17
+MAX_PIXELS = 1 << 30
+MAX_CHANNELS = kernels.MAX_CHANNELS
+# Fourth powers of the ratio of two images' scales must fit in float64.
+MIN_MAGNITUDE = 1e-50
+MAX_MAGNITUDE = 1e50
+
+MAX_ANGLES = 720
+MAX_LEVELS = 100
+MAX_PAIRS = 1 << 36
+MAX_KEYS_TIMES_LINES = 1 << 26
+MAX_RESULT_BYTES = 1 << 34
+
+
+def check_result_size(size: float, what: str, fix: str) -> None:
+    """Refuse a result of more than ``MAX_RESULT_BYTES``."""
+    if size > MAX_RESULT_BYTES:
+        raise ValueError(
+            f"{what} would take {size / 2**30:,.1f} GiB, past the limit of "
+            f"{MAX_RESULT_BYTES >> 30} GiB; {fix}."
+        )

@@ -1,0 +1,70 @@
+"""A new recipe changes new results, and nothing that exists."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import frozen
+import numpy as np
+import pytest
+from textures import labelled
+
+import rrfd
+from rrfd._core import kernels
+from rrfd._features.recipes import RECIPES, latest_recipe
+
+RELEASE = Path(frozen.__file__).with_name("saved") / "0.1.0" / "rgb"
+IMAGES, LABELS = labelled(4, (24, 24, 3))
+
+
+@pytest.fixture
+def add_recipe(monkeypatch):
+    def add(**changes):
+        recipe = replace(latest_recipe(), number=max(RECIPES) + 1, **changes)
+        monkeypatch.setitem(RECIPES, recipe.number, recipe)
+        return recipe
+
+    return add
+
+
+@pytest.mark.parametrize("kind", frozen.KINDS)
+def test_old_files_keep_their_recipe_and_their_answers(add_recipe, tmp_path, kind):
+    queries = np.load(RELEASE / "answers.npz")["pixels"][12:]
+    before = frozen.answers("rgb", kind, rrfd.load(RELEASE / f"{kind}.rrfd"), queries)
+    add_recipe(colour_weight=2, ridge=0.01)
+    rrfd.save(rrfd.load(RELEASE / f"{kind}.rrfd"), tmp_path / "again")
+    after = frozen.answers("rgb", kind, rrfd.load(tmp_path / "again"), queries)
+    np.testing.assert_equal(after, before)
+
+
+def test_new_models_take_the_new_recipe_and_descriptors_bring_their_own(add_recipe, tmp_path):
+    old = rrfd.describe(IMAGES, local=True)
+    old_model = rrfd.RRFDClassifier().fit(old, LABELS)
+    expected = old_model.decision_function(IMAGES)
+    recipe = add_recipe(colour_weight=2)
+
+    new = rrfd.describe(IMAGES, local=True)
+    assert new.settings.recipe == recipe
+    np.testing.assert_array_equal(old_model.decision_function(new), expected)
+    refitted = rrfd.RRFDClassifier().fit(old, LABELS)
+    np.testing.assert_array_equal(refitted.decision_function(IMAGES), expected)
+
+    rrfd.save(rrfd.RRFDClassifier().fit(IMAGES, LABELS), tmp_path / "new")
+    assert json.loads(np.load(tmp_path / "new")["header"].tobytes())["recipe"] == recipe.number
+    assert not np.allclose(rrfd.load(tmp_path / "new").decision_function(IMAGES), expected, 1e-3)
+
+
+def test_descriptors_that_lack_a_statistic_are_refused(add_recipe):
+    model = rrfd.RRFDClassifier().fit(IMAGES, LABELS)
+    add_recipe(statistics=("local",))
+    poorer = rrfd.describe(IMAGES, local=True)
+    assert "centres" not in poorer.columns
+    with pytest.raises(ValueError, match="lack statistics"):
+        model.predict(poorer)
+
+
+@pytest.mark.parametrize("channels", [1, 2, 3, 4, 16])
+def test_the_kernels_name_each_value_that_they_sum(channels):
+    count = len(set(kernels.value_names(channels)))
+    sums = rrfd.describe(np.ones((1, 8, 8, channels)), local=True).columns["local"]
+    assert sums.shape[1] == kernels.DIRECTIONS + count * (count + 1) // 2

@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+import reference
+from textures import assert_alike, assert_local_key, disc, texture
+
+import rrfd
+from rrfd._scenes import walk
+
+
+@pytest.mark.parametrize(("window", "stride"), [(32, 16), (21, 8), (9, 40), (64, 1)])
+@pytest.mark.parametrize("tile_side", [2048, 20])
+def test_windows_match_their_crops(monkeypatch, window, stride, tile_side):
+    monkeypatch.setattr(walk, "TILE_SIDE", tile_side)
+    image = texture((70, 90, 3))
+    got = rrfd.describe_windows(image, window, stride)
+    assert got.grid_shape == ((70 - window) // stride + 1, (90 - window) // stride + 1)
+    boxes = [
+        np.s_[i * stride : i * stride + window, j * stride : j * stride + window]
+        for i, j in np.ndindex(got.grid_shape)
+    ]
+    assert_alike(got, rrfd.describe([image[box] for box in boxes]))
+    values, directions = reference.local_values(image)
+    for one, box in list(zip(got, boxes, strict=True))[::5]:
+        assert_local_key(one, values[:, *box], directions[:, *box])
+
+
+def test_masked_windows():
+    image, mask = texture((96, 96)), disc((96, 96), 0.3)
+    got = rrfd.describe_windows(np.where(mask, image, np.nan), 24, 24, mask=mask)
+    assert not got.counts[0].any()
+    assert_alike(got[5], rrfd.describe([image[24:48, 24:48]], masks=[mask[24:48, 24:48]]))
+    assert np.isfinite(rrfd.pairwise_distances(got)).all()
+    assert np.isfinite(rrfd.RRFDTransformer().transform(got)).all()
+
+
+def test_a_window_must_fit():
+    with pytest.raises(rrfd.ImageError, match="too small for window=64"):
+        rrfd.describe_windows(np.ones((63, 200)))
