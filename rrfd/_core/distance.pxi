@@ -4,7 +4,10 @@
 #   N = p - q / g + r g² - s g,   M = a + b g²
 #
 # A group is a set of keys that share an offset: no group for "gain", one for "affine", and one a
-# key for "paper". A to D come from matrix products.
+# key for "paper". A to D come from matrix products. With e as in gaussians.pxi, a group sums
+#
+#   p = eᵀΣx⁻¹μx,   q = eᵀΣx⁻¹μy,   a = eᵀΣx⁻¹e
+#   s = eᵀΣy⁻¹μy,   r = eᵀΣy⁻¹μx,   b = eᵀΣy⁻¹e
 
 cdef enum:
     GRID = 4  # points on each side of the middle of the bracket
@@ -13,18 +16,19 @@ cdef enum:
 # A distance below this share of its terms' size has lost digits, and is summed again directly.
 cdef double CANCELLATION = 1e-11
 
-ctypedef struct Group:
+ctypedef struct OffsetGroup:
     vdouble q, r, s, b
 
 ctypedef struct Curve:
+    # The coefficients of f, for one x and a y in each lane.
     vdouble A, B, C, D, constant
-    const Group* groups
+    const OffsetGroup* groups
     const double* p
     const double* a
     Py_ssize_t group_count
 
 ctypedef struct Point:
-    vdouble gain, value, slope, bend  # derivatives are by log g
+    vdouble gain, value, slope, curvature  # derivatives are by log g
 
 
 cdef inline vdouble value_without_offsets(const Curve* f, vdouble g) noexcept nogil:
@@ -33,7 +37,7 @@ cdef inline vdouble value_without_offsets(const Curve* f, vdouble g) noexcept no
 
 
 cdef vdouble best_gain(const Curve* f) noexcept nogil:
-    """The global minimum without offsets.
+    """The gain at which f is least, without offsets.
 
     With g = z (B / A)^¼, f is z² + 1/z² - c z - d / z, up to scale. For c >= d it is no higher at
     z >= 1 than at 1 / z, and there its slope has one zero, on the convex part of
@@ -56,10 +60,11 @@ cdef vdouble best_gain(const Curve* f) noexcept nogil:
 
 
 cdef inline vdouble value_at(const Curve* f, vdouble g) noexcept nogil:
+    """f(g), at the best offsets for that gain."""
     cdef vdouble inverse = dsplat(1) / g, square = g * g, total = dsplat(0)
     cdef vdouble n[2]
     cdef vdouble m[2]
-    cdef const Group* group
+    cdef const OffsetGroup* group
     cdef Py_ssize_t k, j
     for k in range(0, f.group_count, 2):  # two fractions share a division
         for j in range(2):
@@ -71,12 +76,13 @@ cdef inline vdouble value_at(const Curve* f, vdouble g) noexcept nogil:
 
 
 cdef inline Point point_at(const Curve* f, vdouble g) noexcept nogil:
+    """f(g), with its first two derivatives by log g."""
     cdef vdouble inverse = dsplat(1) / g, square = g * g, two = dsplat(2), four = dsplat(4)
     cdef vdouble outer = f.A * square, inner = f.B * inverse * inverse
     cdef vdouble up = f.C * g, down = f.D * inverse
     cdef vdouble tq = dsplat(0), tr = tq, ts = tq, tb = tq, tn = tq, turning = tq
     cdef vdouble n, reciprocal, t, bt, change
-    cdef const Group* group
+    cdef const OffsetGroup* group
     cdef Py_ssize_t k
     for k in range(f.group_count):
         group = f.groups + k
@@ -96,34 +102,39 @@ cdef inline Point point_at(const Curve* f, vdouble g) noexcept nogil:
     point.gain = g
     point.value = outer + inner - up - down + f.constant - tn / two
     point.slope = two * (outer - inner) - up + down - (tq + two * tr - ts - tb)
-    point.bend = four * (outer + inner) - up - down - (four * tr - tq - ts - two * tb + turning)
+    point.curvature = (
+        four * (outer + inner) - up - down - (four * tr - tq - ts - two * tb + turning)
+    )
     return point
 
 
 cdef Point descend(
     const Curve* f, vdouble g, vdouble low, vdouble high, vdouble noise
 ) noexcept nogil:
-    """Newton's method from g, falling back on bisection between low and high."""
+    """A local minimum of f, by Newton's method from g with bisection between low and high.
+
+    `noise` is the rounding error in f.
+    """
     cdef vdouble zero = dsplat(0), one = dsplat(1), half = dsplat(0.5)
-    cdef vdouble step, halfway, fall, open_lanes
+    cdef vdouble step, halfway, decrease, unconverged
     cdef Point point
     cdef int _step
     for _step in range(MAX_STEPS):
         point = point_at(f, g)
         low, high = dif_less(point.slope, zero, g, low), dif_less(point.slope, zero, high, g)
-        step = dif_less(zero, point.bend, -point.slope / point.bend, dsplat(1e30))
+        step = dif_less(zero, point.curvature, -point.slope / point.curvature, dsplat(1e30))
         halfway = dsqrt(low * high)
         g = g * (one + step + half * step * step)
         g = dif_less(
             dabs(step), one, dif_less(g, low, halfway, dif_less(high, g, halfway, g)), halfway
         )
-        fall = dabs(half * point.slope * step)
-        open_lanes = dif_less(
-            fall, dsplat(1e-6) * (point.value - noise), zero, dabs(g / point.gain - one)
+        decrease = dabs(half * point.slope * step)
+        unconverged = dif_less(
+            decrease, dsplat(1e-6) * (point.value - noise), zero, dabs(g / point.gain - one)
         )
-        if not dany_less(dsplat(1e-11), open_lanes):
+        if not dany_less(dsplat(1e-11), unconverged):
             break
-    point.value -= dif_less(fall, dsplat(1e-6) * point.value, fall, zero)
+    point.value -= dif_less(decrease, dsplat(1e-6) * point.value, decrease, zero)
     point.gain = g
     return point
 
@@ -131,7 +142,7 @@ cdef Point descend(
 cdef Point best_with_offsets(
     const Curve* f, vdouble middle, double dimensions, vdouble noise
 ) noexcept nogil:
-    """Scan a bracket that must hold the minimum, and descend into its two deepest dips.
+    """Scan a bracket that must hold the minimum, and descend into its two lowest local minima.
 
     The covariances alone cost at least dimensions * (cosh(2 log(g / middle)) - 1), where `middle`
     matches their determinants. No gain at which that passes a known value of f can be the best.
@@ -179,7 +190,7 @@ cdef double direct_distance(
     """f(gain) from the differences of the means, where no large terms cancel."""
     cdef vdouble delta[2 * MAX_CHANNELS]
     cdef vdouble shrink = dsplat(1 / (gain * gain)), total = dsplat(0), all_n = total, all_m = total
-    cdef vdouble n, m, row, lever
+    cdef vdouble n, m, row, precision_ones
     cdef Py_ssize_t key, cell, pitch = at.pitch, entries = triangle(at.size, 0) * pitch
     cdef int a, b
     for key_step in range(steps(pitch, DLANES)):
@@ -196,11 +207,11 @@ cdef double direct_distance(
                 ) * delta[b] * dsplat(1 if a == b else 2)
             total += row * delta[a]
             if illumination >= AFFINE:
-                cell = (at.lever + a) * pitch + key
-                lever = dload(x + cell) * shrink + dload(y + cell)
-                n += lever * delta[a]
+                cell = (at.precision_ones + a) * pitch + key
+                precision_ones = dload(x + cell) * shrink + dload(y + cell)
+                n += precision_ones * delta[a]
                 if a >= at.offset_from:
-                    m += lever
+                    m += precision_ones
         all_n += n
         all_m += m
         if illumination == PAPER:
@@ -216,33 +227,33 @@ cdef double direct_distance(
 cdef void offset_terms(
     const Layout* at, const double* terms, bint shared, double* p
 ) noexcept nogil:
-    """A row of each group's eᵀΣ⁻¹μ, then a row of its eᵀΣ⁻¹e."""
+    """Write a row of each group's eᵀΣ⁻¹μ, then a row of its eᵀΣ⁻¹e. `shared` means one group."""
     cdef double* a = p + at.pitch
     cdef Py_ssize_t key, value
-    cdef vdouble pull, lever
+    cdef vdouble precision_mean, precision_ones
     for key_step in range(steps(at.pitch, DLANES)):
         key = key_step * DLANES
-        pull = lever = dsplat(0)
+        precision_mean = precision_ones = dsplat(0)
         for value in range(at.offset_from, at.size):
-            pull += dload(terms + (at.pull + value) * at.pitch + key)
-            lever += dload(terms + (at.lever + value) * at.pitch + key)
-        dstore(p + key, pull)
-        dstore(a + key, lever)
+            precision_mean += dload(terms + (at.precision_mean + value) * at.pitch + key)
+            precision_ones += dload(terms + (at.precision_ones + value) * at.pitch + key)
+        dstore(p + key, precision_mean)
+        dstore(a + key, precision_ones)
     if shared:  # a second, empty group makes their number even
         p[0], a[0] = row_total(p, at.pitch), row_total(a, at.pitch)
         p[1], a[1] = 0, 1
 
 
-cdef void pair_keys(
-    const Layout* at, const double* x, const vdouble* y, Group* groups
+cdef void cross_terms(
+    const Layout* at, const double* x, const vdouble* y, OffsetGroup* groups
 ) noexcept nogil:
-    """q and r of each key, from x's terms and from the lanes' means and levers."""
+    """Write each key's q and r, from x's terms and the lanes that `load_groups` filled."""
     cdef Py_ssize_t key, value
     cdef vdouble q, r
     for key in range(at.keys):
         q = r = dsplat(0)
         for value in range(at.size):
-            q += dsplat(x[(at.lever + value) * at.pitch + key]) * y[0]
+            q += dsplat(x[(at.precision_ones + value) * at.pitch + key]) * y[0]
             r += dsplat(x[(at.mean + value) * at.pitch + key]) * y[1]
             y += 2
         groups[key].q, groups[key].r = q, r
@@ -263,9 +274,9 @@ cdef inline vdouble load_lanes(
 
 cdef void load_groups(
     const Layout* at, const double* y, Py_ssize_t count, bint shared, double* spare,
-    Group* groups, vdouble* y_lanes,
+    OffsetGroup* groups, vdouble* y_lanes,
 ) noexcept nogil:
-    """Put `count` images into the lanes: their groups' s and b, and what `pair_keys` needs."""
+    """Put `count` images into the lanes: their groups' s and b, and their keys' μ and Σ⁻¹e."""
     cdef Py_ssize_t lane, k, value, pitch = at.pitch, image = at.rows * pitch
     for lane in range(count):
         offset_terms(at, y + lane * image, shared, spare + 2 * lane * pitch)
@@ -275,7 +286,7 @@ cdef void load_groups(
         groups[k].q = groups[k].r = dsplat(0)
         for value in range(0 if shared else at.size):
             y_lanes[0] = load_lanes(y + (at.mean + value) * pitch + k, image, count)
-            y_lanes[1] = load_lanes(y + (at.lever + value) * pitch + k, image, count)
+            y_lanes[1] = load_lanes(y + (at.precision_ones + value) * pitch + k, image, count)
             y_lanes += 2
 
 
@@ -288,8 +299,8 @@ def solve(
     """Distances from prepared images x to prepared images y.
 
     `products` is (6, len(x), len(y)) for "affine", else (4, ...): the inner products of x's and
-    y's (second, precision), (precision, second), (mean, pull), (pull, mean), (lever, mean) and
-    (mean, lever). With `above_diagonal`, the rest of the result is zero.
+    y's terms (second, precision), (mean, precision_mean) and (precision_ones, mean), each followed
+    by its reverse. With `above_diagonal`, the rest of the result is zero.
     """
     cdef Layout at = lay_out_terms(size, keys, illumination)
     cdef Py_ssize_t rows = x.shape[0], columns = y.shape[0], pitch = at.pitch
@@ -304,17 +315,18 @@ def solve(
     cdef double[:, ::1] out = result
     cdef bint offsets = illumination >= AFFINE, shared = illumination == AFFINE
     cdef Scratch lane_memory = Scratch(
-        keys * (sizeof(Group) + 2 * size * sizeof(vdouble)) * offsets
+        keys * (sizeof(OffsetGroup) + 2 * size * sizeof(vdouble)) * offsets
     )
     cdef Scratch offset_memory = Scratch(2 * (rows + DLANES) * pitch * sizeof(double) * offsets)
-    cdef Group* groups = <Group*>lane_memory.data
+    cdef OffsetGroup* groups = <OffsetGroup*>lane_memory.data
     cdef vdouble* y_lanes = <vdouble*>(groups + keys * offsets)
     cdef double* y_offsets = <double*>offset_memory.data
     cdef double* x_offsets = y_offsets + 2 * DLANES * pitch * offsets
     cdef const Summary* own
     cdef const Summary* others
     cdef Py_ssize_t i, j, lane, count, step = sizeof(Summary) // sizeof(double)
-    cdef vdouble unit, width, constant, power, sharpness, middle, reach, half = dsplat(0.5)
+    cdef vdouble unit, deviation, constant, second_trace, precision_trace
+    cdef vdouble middle, magnitude, half = dsplat(0.5)
     cdef double distance
     cdef Curve f
     cdef Point point
@@ -327,13 +339,11 @@ def solve(
             j = j_step * DLANES
             count = min(<Py_ssize_t>DLANES, columns - j)
             others = <const Summary*>&y_summaries[j, 0]
-            unit, width = load_lanes(&others.unit, step, count), load_lanes(
-                &others.width, step, count
-            )
-            constant, power = load_lanes(
-                &others.constant, step, count
-            ), load_lanes(&others.power, step, count)
-            sharpness = load_lanes(&others.sharpness, step, count)
+            unit = load_lanes(&others.unit, step, count)
+            deviation = load_lanes(&others.deviation, step, count)
+            constant = load_lanes(&others.constant, step, count)
+            second_trace = load_lanes(&others.second_trace, step, count)
+            precision_trace = load_lanes(&others.precision_trace, step, count)
             if offsets:
                 load_groups(&at, &y[j, 0, 0], count, shared, y_offsets, groups, y_lanes)
 
@@ -352,17 +362,19 @@ def solve(
                         groups[0].q = load_lanes(&products[4, i, j], 1, count)
                         groups[0].r = load_lanes(&products[5, i, j], 1, count)
                     else:
-                        pair_keys(&at, &x[i, 0, 0], y_lanes, groups)
-                    middle = width / dsplat(own.width)
-                    reach = term_size(own, power, sharpness, middle)
-                    point = best_with_offsets(&f, middle, size * keys, reach * dsplat(1e-15))
+                        cross_terms(&at, &x[i, 0, 0], y_lanes, groups)
+                    middle = deviation / dsplat(own.deviation)
+                    magnitude = term_size(own, second_trace, precision_trace, middle)
+                    point = best_with_offsets(&f, middle, size * keys, magnitude * dsplat(1e-15))
                 else:
                     point.gain = best_gain(&f) if illumination == GAIN else dsplat(own.unit) / unit
                     point.value = value_without_offsets(&f, point.gain)
-                reach = term_size(own, power, sharpness, point.gain) * dsplat(CANCELLATION)
+                magnitude = (
+                    term_size(own, second_trace, precision_trace, point.gain) * dsplat(CANCELLATION)
+                )
                 for lane in range(max(0, i + 1 - j) if above_diagonal else 0, count):
                     distance = dlane(point.value, lane)
-                    if not distance > dlane(reach, lane):
+                    if not distance > dlane(magnitude, lane):
                         distance = direct_distance(
                             &at, &x[i, 0, 0], &y[j + lane, 0, 0], dlane(point.gain, lane),
                             illumination
@@ -372,6 +384,10 @@ def solve(
 
 
 cdef inline vdouble term_size(
-    const Summary* x, vdouble y_power, vdouble y_sharpness, vdouble g
+    const Summary* x, vdouble y_second_trace, vdouble y_precision_trace, vdouble g
 ) noexcept nogil:
-    return dsplat(x.power) * y_sharpness * g * g + dsplat(x.sharpness) * y_power / (g * g)
+    """The size of the terms that cancel in f(g), which sets its rounding error."""
+    return (
+        dsplat(x.second_trace) * y_precision_trace * g * g
+        + dsplat(x.precision_trace) * y_second_trace / (g * g)
+    )

@@ -1,4 +1,7 @@
-# From stored keys to the terms that distances are made of, with neighbouring keys in the lanes.
+# Regularising and inverting each key's Gaussian, with neighbouring keys in the lanes.
+#
+# The results are an image's terms: all that the divergence needs of it alone. Below, e is the
+# direction in which an offset moves μ: ones at the values that it shifts, and zeros elsewhere.
 
 from libc.math cimport exp, log
 
@@ -18,28 +21,30 @@ ctypedef struct Layout:
     Py_ssize_t size, keys, pitch
     Py_ssize_t mean  # μ
     Py_ssize_t covariance  # Σ, as a lower triangle with the off-diagonal entries doubled
-    Py_ssize_t second  # Σ + μμᵀ, likewise
+    Py_ssize_t second  # the second moment Σ + μμᵀ, likewise
     Py_ssize_t precision  # Σ⁻¹, as a lower triangle
-    Py_ssize_t pull  # Σ⁻¹μ
-    Py_ssize_t lever  # Σ⁻¹e, only where an offset is fitted
+    Py_ssize_t precision_mean  # Σ⁻¹μ
+    Py_ssize_t precision_ones  # Σ⁻¹e, only where an offset is fitted
     Py_ssize_t rows
     Py_ssize_t offset_from  # e is one from this value on
 
 ctypedef struct Summary:
+    # An image's totals over its keys.
     double unit  # the terms are in this unit, which makes the mean variance one
-    double width  # the geometric mean of the deviations
+    double deviation  # the geometric mean of the standard deviations, from the determinants
     double constant  # the sum of μᵀΣ⁻¹μ
-    double power, sharpness  # sizes of `second` and `precision`, which bound the rounding error
+    # The sum of tr(Σ + μμᵀ) and the mean of tr(Σ⁻¹), which bound a distance's rounding error.
+    double second_trace, precision_trace
 
 SUMMARY_LENGTH = sizeof(Summary) // sizeof(double)
 
 
 cdef Layout lay_out_terms(Py_ssize_t size, Py_ssize_t keys, int illumination) noexcept nogil:
-    cdef Py_ssize_t entries = triangle(size, 0), lever = 2 * size + 3 * entries
+    cdef Py_ssize_t entries = triangle(size, 0), precision_ones = 2 * size + 3 * entries
     return Layout(
         size, keys, round_up(keys, PADDING), 0, size, size + entries, size + 2 * entries,
         size + 3 * entries,
-        lever, lever + (size if illumination >= AFFINE else 0),
+        precision_ones, precision_ones + (size if illumination >= AFFINE else 0),
         size // 2 if illumination == AFFINE else 0,
     )
 
@@ -49,18 +54,18 @@ def term_layout(Py_ssize_t size, Py_ssize_t keys, int illumination):
     return lay_out_terms(size, keys, illumination)
 
 
-cdef void fill_thin_keys(
+cdef void fill_sparse_keys(
     const Layout* at, const int64_t* counts, double* means, double* covariances
 ) noexcept nogil:
     """Give each key of too few pairs the Gaussian of all the image's pairs."""
     cdef double mean[2 * MAX_CHANNELS]
     cdef double total = 0, pooled
     cdef double* row
-    cdef Py_ssize_t key, a, b, thin = 0, pitch = at.pitch
+    cdef Py_ssize_t key, a, b, sparse = 0, pitch = at.pitch
     for key in range(at.keys):
         total += counts[key]
-        thin += counts[key] <= 2 * at.size
-    if not thin or not total:
+        sparse += counts[key] <= 2 * at.size
+    if not sparse or not total:
         return
     for a in range(at.size):
         pooled = 0
@@ -120,14 +125,15 @@ cdef void prepare_image(
     const Layout* at, const double* moments, const int64_t* counts, int illumination,
     vdouble* matrix, double* terms, Summary* summary,
 ) noexcept nogil:
+    """Write one image's terms and summary. `matrix` is scratch memory."""
     cdef Py_ssize_t pitch = at.pitch, key, row
     cdef int size = at.size, a, b, entry, lane
     cdef double* means = terms + at.mean * pitch
     cdef double* covariances = terms + at.covariance * pitch
     cdef vdouble* work = matrix + triangle(size, 0)
     cdef vdouble mean[2 * MAX_CHANNELS]
-    cdef vdouble value, pull, lever, real, determinant
-    cdef vdouble constant = dsplat(0), power = dsplat(0), sharpness = dsplat(0)
+    cdef vdouble value, precision_mean, precision_ones, real, determinant
+    cdef vdouble constant = dsplat(0), second_trace = dsplat(0), precision_trace = dsplat(0)
     cdef double variance = 0, offset = 0, log_determinant = 0
     cdef double is_real[DLANES]
 
@@ -135,7 +141,7 @@ cdef void prepare_image(
         memcpy(terms + row * pitch, moments + row * at.keys, at.keys * sizeof(double))
         for key in range(at.keys, pitch):
             terms[row * pitch + key] = 0
-    fill_thin_keys(at, counts, means, covariances)
+    fill_sparse_keys(at, counts, means, covariances)
     for a in range(size):
         variance += row_total(covariances + triangle(a, a) * pitch, pitch)
     variance = max(variance, VARIANCE_FLOOR * dot(means, means, size * pitch)) / (size * at.keys)
@@ -166,27 +172,27 @@ cdef void prepare_image(
                     terms + (at.second + entry) * pitch + key,
                     (matrix[entry] + mean[a] * mean[b]) * value
                 )
-            power += mean[a] * mean[a] + matrix[triangle(a, a)]
+            second_trace += mean[a] * mean[a] + matrix[triangle(a, a)]
         determinant = invert(matrix, work, size)
         for lane in range(min(<Py_ssize_t>DLANES, at.keys - key)):
             log_determinant += log(dlane(determinant, lane))
         for a in range(size):
-            pull = lever = dsplat(0)
+            precision_mean = precision_ones = dsplat(0)
             for b in range(size):
                 value = matrix[triangle(max(a, b), min(a, b))] * real
-                pull += value * mean[b]
+                precision_mean += value * mean[b]
                 if b >= at.offset_from:
-                    lever += value
+                    precision_ones += value
                 if b <= a:
                     dstore(terms + (at.precision + triangle(a, b)) * pitch + key, value)
-            dstore(terms + (at.pull + a) * pitch + key, pull)
+            dstore(terms + (at.precision_mean + a) * pitch + key, precision_mean)
             if illumination >= AFFINE:
-                dstore(terms + (at.lever + a) * pitch + key, lever)
-            constant += pull * mean[a]
-            sharpness += matrix[triangle(a, a)] * real
-    summary.width = exp(log_determinant / (2 * size * at.keys))
-    summary.constant, summary.power = dsum(constant), dsum(power)
-    summary.sharpness = dsum(sharpness) / at.keys
+                dstore(terms + (at.precision_ones + a) * pitch + key, precision_ones)
+            constant += precision_mean * mean[a]
+            precision_trace += matrix[triangle(a, a)] * real
+    summary.deviation = exp(log_determinant / (2 * size * at.keys))
+    summary.constant, summary.second_trace = dsum(constant), dsum(second_trace)
+    summary.precision_trace = dsum(precision_trace) / at.keys
 
 
 def prepare(

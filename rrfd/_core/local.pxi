@@ -1,19 +1,20 @@
 # The local key: per-pixel values from the pyramid, and the sums of their products over cells.
 
 cpdef enum:
-    PER_LEVEL = 6
+    PER_LEVEL = 6  # slope, saddle, pit, peak, concave and convex
     GREY_VALUES = 2 + LEVELS * PER_LEVEL  # the constant one and the intensity come first
-    DIRECTIONS = 3 * LEVELS  # values whose sums are kept, but not their products
+    DIRECTIONS = 3 * LEVELS  # each level's Lx² + Ly², Lx² - Ly² and 2 Lx Ly; summed, not multiplied
 
 cdef enum:
-    PER_COLOUR = 3
+    PER_COLOUR = 3  # two slopes and a Laplacian
     MAX_VALUES = 64
     LOCAL_TILE = MAX_READ - 2 * HALO - 12
-    TABLE_PIXELS = 1536  # held before their products are summed
+    TABLE_PIXELS = 1536  # pixels whose values wait in the table until their products are summed
 
 cdef float[LEVELS] LEVEL_GAINS = [0.6, 1.2, 2.5, 5.0]
 
 ctypedef struct Stencil:
+    # Three rows of one level, `reach` pixels apart, for central differences.
     const float* above
     const float* middle
     const float* below
@@ -57,9 +58,9 @@ cdef inline Stencil stencil(
 ) noexcept nogil:
     cdef Py_ssize_t reach = 1 << max(level - 1, 0)
     return Stencil(
-        p.shown + row_offset(p, plane, level, y - reach) + x,
-        p.shown + row_offset(p, plane, level, y) + x,
-        p.shown + row_offset(p, plane, level, y + reach) + x,
+        p.normalised + row_offset(p, plane, level, y - reach) + x,
+        p.normalised + row_offset(p, plane, level, y) + x,
+        p.normalised + row_offset(p, plane, level, y + reach) + x,
         reach,
         LEVEL_GAINS[level] / reach,
     )
@@ -82,11 +83,12 @@ cdef inline Derivatives derivatives(const Stencil* s, Py_ssize_t x) noexcept nog
     return d
 
 
-cdef inline vfloat root(vfloat a) noexcept nogil:
+cdef inline vfloat signed_root(vfloat a) noexcept nogil:
     return vcopysign(vsqrt(vabs(a)), a)
 
 
 cdef inline vfloat root_length(vfloat a, vfloat b) noexcept nogil:
+    """The square root of the length of (a, b)."""
     return vsqrt(vsqrt(a * a + b * b))
 
 
@@ -94,10 +96,10 @@ cdef void pixel_values(
     const Pyramid* p, Py_ssize_t y, Py_ssize_t left, Py_ssize_t count,
     float* values, Py_ssize_t pitch,
 ) noexcept nogil:
-    """One row's values, as values[DIRECTIONS + value][x], after the direction values."""
+    """Write one row's values as values[value][x]: the DIRECTIONS first, then `value_names`."""
     cdef Py_ssize_t i, x, plane, channels = p.image.channels, vectors = steps(count, LANES)
     cdef Py_ssize_t size = vectors * sizeof(vfloat)
-    cdef vfloat energy, cos, sin, saddle, blob, bend, zero = vsplat(0)
+    cdef vfloat energy, cos, sin, saddle, blob, curvature, zero = vsplat(0)
     cdef float* direction = values
     cdef float* out = values + DIRECTIONS * pitch
     cdef Stencil s, coarse
@@ -108,7 +110,7 @@ cdef void pixel_values(
             vstore(out + i * LANES, vsplat(1))
     else:
         memcpy(out, p.smoothed + row_offset(p, channels, 0, y) + left, size)
-    memcpy(out + pitch, p.shown + row_offset(p, 0, 0, y) + left, size)
+    memcpy(out + pitch, p.normalised + row_offset(p, 0, 0, y) + left, size)
     out += 2 * pitch
     for level in range(LEVELS):
         s = stencil(p, 0, level, y, left)
@@ -116,25 +118,25 @@ cdef void pixel_values(
             x = i * LANES
             d = derivatives(&s, x)
             energy, cos, sin = d.x * d.x + d.y * d.y, d.x * d.x - d.y * d.y, (d.x + d.x) * d.y
-            blob = root(d.laplacian)
+            blob = signed_root(d.laplacian)
             saddle = d.plus * d.plus + d.cross * d.cross
-            # The second term fades the bend out where rounding would set the gradient's direction.
-            bend = root(
+            # The saddle term fades this out where rounding would set the gradient's direction.
+            curvature = signed_root(
                 (cos * d.plus + sin * d.cross) / (energy + saddle * vsplat(0.01) + vsplat(1e-30))
             )
             vstore(out + x, vsqrt(vsqrt(energy)))
             vstore(out + pitch + x, vsqrt(vsqrt(saddle)))
             vstore(out + 2 * pitch + x, vmax(blob, zero))
             vstore(out + 3 * pitch + x, vmax(-blob, zero))
-            vstore(out + 4 * pitch + x, vmax(bend, zero))
-            vstore(out + 5 * pitch + x, vmax(-bend, zero))
+            vstore(out + 4 * pitch + x, vmax(curvature, zero))
+            vstore(out + 5 * pitch + x, vmax(-curvature, zero))
             vstore(direction + x, energy)
             vstore(direction + pitch + x, cos)
             vstore(direction + 2 * pitch + x, sin)
         out += PER_LEVEL * pitch
         direction += 3 * pitch
     for plane in range(1, channels):
-        memcpy(out, p.shown + row_offset(p, plane, 1, y) + left, size)
+        memcpy(out, p.normalised + row_offset(p, plane, 1, y) + left, size)
         out += pitch
     for plane in range(1, min(channels, 3)):
         s, coarse = stencil(p, plane, 1, y, left), stencil(p, plane, 2, y, left)
@@ -142,13 +144,13 @@ cdef void pixel_values(
             x = i * LANES
             d = derivatives(&s, x)
             vstore(out + x, root_length(d.x, d.y))
-            vstore(out + 2 * pitch + x, root(d.laplacian))
+            vstore(out + 2 * pitch + x, signed_root(d.laplacian))
             d = derivatives(&coarse, x)
             vstore(out + pitch + x, root_length(d.x, d.y))
         out += PER_COLOUR * pitch
 
 
-cdef apart sum_products(
+cdef noinline_void sum_products(
     const float* table, Py_ssize_t pitch, Py_ssize_t vectors, int count, double* sums
 ) noexcept nogil:
     """Add the sums of the direction rows, then the lower triangle of the other rows' products."""
@@ -187,7 +189,7 @@ cdef class LocalSums:
 
     cdef Scratch pyramid_memory, row_memory, table_memory, cell_memory
     cdef float mixing[MAX_CHANNELS * MAX_CHANNELS]
-    cdef Py_ssize_t row_pitch, table_pitch, held_rows
+    cdef Py_ssize_t row_pitch, table_pitch, table_rows
     cdef int count
 
     def __cinit__(self, Batch batch, const double[:, ::1] mixing, Py_ssize_t cells):
@@ -197,9 +199,9 @@ cdef class LocalSums:
             self.mixing[i] = mixing[i // batch.channels, i % batch.channels]
         self.count = value_count(batch.channels)
         cells = min(cells, width)
-        self.held_rows = max(TABLE_PIXELS // width, 8 if cells > 1 else 1)
+        self.table_rows = max(TABLE_PIXELS // width, 8 if cells > 1 else 1)
         self.row_pitch = (round_up(width, 16) + 16) | 16
-        self.table_pitch = round_up(self.held_rows * width + 2 * LANES * cells, 16) | 16
+        self.table_pitch = round_up(self.table_rows * width + 2 * LANES * cells, 16) | 16
         self.pyramid_memory = Scratch(
             4 * pyramid_floats(min(batch.width, width + 2 * HALO), batch.channels, masked)
         )
@@ -215,6 +217,7 @@ cdef class LocalSums:
         self, const Image* image, const int64_t[::1] ys, const int64_t[::1] xs,
         Py_ssize_t left, Py_ssize_t right, double* sums,
     ) noexcept nogil:
+        """Add the columns from left to right to the sums of the cells that they overlap."""
         cdef Cell* cells = <Cell*>self.cell_memory.data
         cdef Py_ssize_t i, row, y, start, width, held, pitch, count = 0, place = 0
         cdef float* values
@@ -224,7 +227,7 @@ cdef class LocalSums:
             width = min(xs[i + 1], right) - start
             if width > 0:
                 cells[count] = Cell(start - left, width, place, i)
-                place += round_up(self.held_rows * width, LANES) + LANES
+                place += round_up(self.table_rows * width, LANES) + LANES
                 count += 1
         cdef Py_ssize_t top = max(0, ys[0] - HALO), edge = max(0, left - HALO)
         cdef Pyramid pyramid
@@ -244,16 +247,16 @@ cdef class LocalSums:
                     values, pitch = <float*>self.row_memory.data, self.row_pitch
                 pixel_values(&pyramid, y - top, left - edge, right - left, values, pitch)
                 if values == self.row_memory.data:
-                    self.hold_row(cells, count, held, image.mask != NULL)
+                    self.buffer_row(cells, count, held, image.mask != NULL)
                 held += 1
-                if held == self.held_rows or y + 1 == ys[row + 1]:
+                if held == self.table_rows or y + 1 == ys[row + 1]:
                     for i in range(count):
                         self.sum_cell(
                             cells + i, held, sums + (row * columns + cells[i].index) * size
                         )
                     held = 0
 
-    cdef void hold_row(
+    cdef void buffer_row(
         self, const Cell* cells, Py_ssize_t count, Py_ssize_t held, bint masked
     ) noexcept nogil:
         """Append the row's values to each cell's part of the table, as zeros outside the mask."""
@@ -277,6 +280,7 @@ cdef class LocalSums:
                     vstore(out + x * LANES, chunk)
 
     cdef void sum_cell(self, const Cell* cell, Py_ssize_t held, double* sums) noexcept nogil:
+        """Add the products of a cell's `held` rows in the table to its sums."""
         cdef float* table = <float*>self.table_memory.data + cell.place
         cdef Py_ssize_t value
         for value in range(DIRECTIONS + self.count):
@@ -372,6 +376,7 @@ def box_sums(
 cdef void add_rows(
     const double* rows, Py_ssize_t length, Py_ssize_t count, double* out
 ) noexcept nogil:
+    """Write the sum of `count` consecutive rows of this length."""
     cdef Py_ssize_t i, row, x
     cdef vdouble total
     for i in range(steps(length, DLANES)):

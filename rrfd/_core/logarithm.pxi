@@ -32,6 +32,7 @@ cdef void load_gaussian(
 
 
 cdef void factorise(vfloat* columns, int size, float ridge) noexcept nogil:
+    """Replace Σ by its Cholesky factor in place, which with column 0 makes F."""
     cdef vfloat* column
     cdef vfloat weight
     cdef int a, b, k
@@ -42,7 +43,7 @@ cdef void factorise(vfloat* columns, int size, float ridge) noexcept nogil:
         # The ridge bounds every pivot from below; rounding in the sums must not undo that.
         weight = vsplat(1) / vsqrt(vmax(column[k], vsplat(ridge)))
         for a in range(k + 1, size):
-            # Nor may it explain more of another value than is left of it.
+            # Likewise, an entry's square may not exceed the variance that remains in its row.
             column[a] = vcopysign(
                 vmin(vabs(column[a] * weight), vsqrt(vabs(columns[a * size + a]))), column[a]
             )
@@ -62,7 +63,7 @@ cdef inline vfloat column_dot(const vfloat* p, const vfloat* q, int size) noexce
 
 
 cdef void orthogonalise(vfloat* columns, vfloat* lengths, int size) noexcept nogil:
-    """Leave the columns' squared lengths in `lengths`."""
+    """Make the columns orthogonal by one-sided Jacobi; put their squared lengths in `lengths`."""
     cdef vfloat cosines[MAX_VALUES]
     cdef vfloat sines[MAX_VALUES]
     cdef int pairs[MAX_VALUES]
@@ -100,7 +101,8 @@ cdef void orthogonalise(vfloat* columns, vfloat* lengths, int size) noexcept nog
                     first, second = columns[p + a], columns[q + a]
                     columns[p + a] = cosines[i] * first - sines[i] * second
                     columns[q + a] = sines[i] * first + cosines[i] * second
-        # What was left, this sweep has squared. A settled lane rests, whatever its neighbours do.
+        # Convergence is quadratic, so a lane that began this sweep nearly orthogonal is done.
+        # It is rotated no further, so that its result does not depend on the other lanes.
         moving = vif_less(vsplat(0), worst, moving, vsplat(0))
         settled = not vany_less(vsplat(0), moving)
 

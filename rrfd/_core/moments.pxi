@@ -1,6 +1,7 @@
 # The Gaussian of each key, from Radon pixels and pages of runs.
 #
-# With D = |ri - rj| and S = ri + rj, only the sums of D, D S' and (D - D')² visit every pair.
+# For a pair of Radon pixels, D = |ri - rj| and S = ri + rj. A prime marks another channel.
+# Only the sums of D, D S' and the gaps (D - D')² visit every pair.
 # Sums of ri rj' take one step a run, through prefix sums; sums of r and r r' take one a line.
 #
 # Each line holds `copies` values side by side: several images, each under the symmetries of its
@@ -16,38 +17,41 @@ cdef enum:
     SUM_D = 0
     SUM_DS = 3
     SUM_GAP = 12  # (D - D')² rather than D D': it stays exact where channels are nearly equal
-    SUM_CROSS = 15
+    SUM_CROSS = 15  # ri rj' + ri' rj
     SUM_COUNT = 21
 
-# Which sums a pass takes: those of the first channel's D with the gaps, those of the rest, or all.
+# Which sums a pass takes. One: the first channel's, and the gaps. Two: the rest. Three: all.
 ctypedef fused Part:
     One
     Two
     Three
 
-# How many lines share a vector: one, which needs no masking of a run's end, or more.
+# How many lines share a vector. One: a single line, so a run's end needs no mask. Two: several.
 ctypedef fused Fill:
     One
     Two
 
 ctypedef struct Channels:
+    # The three channels that one pass reads, each as [line][copy].
     const void* values[3]
-    const void* prefix[3]
+    const void* prefix[3]  # prefix sums of the values, along the lines
     Py_ssize_t copies
     int32_t copy_of_lane[LANES]
     # Read from n lanes before its middle, this mask takes |x| in n lanes and zeroes the rest.
-    int64_t fading_abs[2 * LANES]
+    int64_t abs_mask[2 * LANES]
 
 
 cdef inline int triangle(int larger, int smaller) noexcept nogil:
+    """The index of (larger, smaller) in a packed lower triangle; triangle(n, 0) is its size."""
     return larger * (larger + 1) // 2 + smaller
 
 
-cdef inline bint takes(Part* part, int channel) noexcept nogil:
+cdef inline bint in_part(Part* part, int channel) noexcept nogil:
+    """Whether this pass takes the sums of this channel's D."""
     return sizeof(Part) & (2 if channel else 1)
 
 
-cdef apart sum_pairs(
+cdef noinline_void sum_pairs(
     Lanes* kind, Width* width, Part* part, Fill* fill, const Channels* channels, const Run* run,
     const Run* stop,
     double weight, double* sums,
@@ -75,7 +79,7 @@ cdef apart sum_pairs(
                     kind, channels.values[c], run.first * copies, copies, copy_of_lane
                 )
         at, left = run_second(run) * copies, run_length(run) * copies
-        for c in range(n if full and takes(part, 1) else 0):  # for sum_runs
+        for c in range(n if full and in_part(part, 1) else 0):  # for sum_runs
             prefetch(<const char*>channels.prefix[c] + at * (sizeof(Lanes) // lanes))
             prefetch(<const char*>channels.prefix[c] + (at + left) * (sizeof(Lanes) // lanes))
         run += 1
@@ -83,16 +87,16 @@ cdef apart sum_pairs(
             for c in range(n):
                 other = load_at(kind, channels.values[c], at)
                 d[c] = and_at(
-                    kind, own[c] - other, channels.fading_abs,
+                    kind, own[c] - other, channels.abs_mask,
                     0 if full else lanes - min(left, lanes)
                 )
                 s[c] = own[c] + other
             for c in range(n):
-                if takes(part, c):
+                if in_part(part, c):
                     total[SUM_D + c] += d[c]
                     for e in range(n):
                         total[SUM_DS + 3 * c + e] += d[c] * s[e]
-            if n == 3 and takes(part, 0):
+            if n == 3 and in_part(part, 0):
                 gap, other = d[1] - d[0], d[2] - d[0]
                 total[SUM_GAP] += gap * other
                 total[SUM_GAP + 1] += other * other
@@ -101,18 +105,18 @@ cdef apart sum_pairs(
             left -= lanes
             if left <= 0:
                 break
-    if n == 3 and takes(part, 0):  # (D1 - D2)², so that each gap is stored by the channel it lacks
+    if n == 3 and in_part(part, 0):  # (D1 - D2)², as each gap is stored under the channel it lacks
         total[SUM_GAP] = total[SUM_GAP + 1] + total[SUM_GAP + 2] - total[SUM_GAP] - total[SUM_GAP]
         for c in range(3):
             add_to(kind, sums + (SUM_GAP + c) * LANES, total[SUM_GAP + c], weight)
     for c in range(n):
-        if takes(part, c):
+        if in_part(part, c):
             add_to(kind, sums + (SUM_D + c) * LANES, total[SUM_D + c], weight)
             for e in range(n):
                 add_to(kind, sums + (SUM_DS + 3 * c + e) * LANES, total[SUM_DS + 3 * c + e], weight)
 
 
-cdef apart sum_runs(
+cdef noinline_void sum_runs(
     Lanes* kind, Width* width, const Channels* channels, const Run* run, const Run* stop,
     double weight, double* sums,
 ) noexcept nogil:
@@ -146,6 +150,7 @@ cdef apart sum_runs(
 cdef void sum_bundles(
     Lanes* kind, Width* width, Fill* fill, const Channels* channels, Page page, double* all_sums
 ) noexcept nogil:
+    """Add all of a page's runs to their keys' sums, flushing from float32 as it goes."""
     cdef const Run* runs = page.runs
     cdef const Bundle* bundles = page.bundles
     cdef const Run* run
@@ -175,6 +180,7 @@ cdef void sum_bundles(
 cdef void sum_lanes(
     Lanes* kind, Width* width, const Channels* channels, Page page, double* sums
 ) noexcept nogil:
+    """Call the `sum_bundles` that is compiled for this number of lines in a vector."""
     if channels.copies == lane_count(kind):
         sum_bundles(kind, width, <One*>NULL, channels, page, sums)
     else:
@@ -197,12 +203,13 @@ cdef inline double lane_total(const double* lanes, Py_ssize_t first, Py_ssize_t 
 cdef class RadonPixels:
     """The Radon pixels of a few images, standardised and laid out for the lanes."""
 
-    cdef Scratch memory, level_memory
+    cdef Scratch memory, double_memory
     cdef char* values
     cdef char* prefix
     cdef double* centres
     cdef double* scales
     cdef double* rounded  # the values again, as (images, channels, lines)
+    # `turns` counts the symmetries. `copies` is count * turns, rounded up to a power of two.
     cdef Py_ssize_t count, channels, lines, pitch, copies, turns, lanes, item_bytes
 
     def __cinit__(
@@ -227,8 +234,8 @@ cdef class RadonPixels:
         self.memory = Scratch(2 * self.channels * self.pitch)
         self.values = <char*>self.memory.data
         self.prefix = self.values + self.channels * self.pitch
-        self.level_memory = Scratch((2 + self.lines) * self.count * self.channels * sizeof(double))
-        self.centres = <double*>self.level_memory.data
+        self.double_memory = Scratch((2 + self.lines) * self.count * self.channels * sizeof(double))
+        self.centres = <double*>self.double_memory.data
         self.scales = self.centres + self.count * self.channels
         self.rounded = self.scales + self.count * self.channels
         cdef Py_ssize_t c
@@ -243,6 +250,7 @@ cdef class RadonPixels:
         self, Real* values, const double[:, :, ::1] pixels, const int32_t[:, ::1] symmetries,
         Py_ssize_t c,
     ) noexcept nogil:
+        """Standardise channel c, and write its copies and their prefix sums as [line][copy]."""
         cdef Real* prefix = <Real*>(self.prefix + c * self.pitch)
         cdef double running[LANES]
         cdef double centre, spread, inverse
@@ -287,14 +295,14 @@ cdef class RadonPixels:
         cdef Py_ssize_t t, c, key
         with nogil:
             channels.copies = self.copies
-            memset(channels.fading_abs, 0, sizeof(channels.fading_abs))
+            memset(channels.abs_mask, 0, sizeof(channels.abs_mask))
             for c in range(LANES):
                 channels.copy_of_lane[c] = c % (self.copies * self.item_bytes // 4)
             for c in range(self.lanes):
                 if self.item_bytes == 8:
-                    channels.fading_abs[c] = INT64_MAX
+                    channels.abs_mask[c] = INT64_MAX
                 else:
-                    (<int32_t*>channels.fading_abs)[c] = INT32_MAX
+                    (<int32_t*>channels.abs_mask)[c] = INT32_MAX
             for t in range(trios.shape[0]):
                 for c in range(3):
                     channels.values[c] = self.values + trios[t, c] * self.pitch
@@ -349,24 +357,26 @@ cdef class RadonPixels:
         cdef double[:, :, ::1] out = result
         cdef Scratch memory = Scratch(((terms + 8) * orbits + terms + 8) * sizeof(double))
         cdef const double* rounded
-        cdef double* folded = <double*>memory.data
-        cdef double* line_sums = folded + (terms + 8) * orbits
+        cdef double* orbit_sums = <double*>memory.data
+        cdef double* line_sums = orbit_sums + (terms + 8) * orbits
         with nogil:
             for i in range(self.count):
-                memset(folded, 0, round_up(terms, 2 if size == 1 else 9) * orbits * sizeof(double))
+                memset(
+                    orbit_sums, 0, round_up(terms, 2 if size == 1 else 9) * orbits * sizeof(double)
+                )
                 rounded = self.rounded + i * size * self.lines
                 if size == 3:
-                    fold(<Three*>NULL, rounded, size, self.lines, members, folded, orbits)
+                    sum_orbits(<Three*>NULL, rounded, size, self.lines, members, orbit_sums, orbits)
                 else:
-                    fold(<One*>NULL, rounded, size, self.lines, members, folded, orbits)
+                    sum_orbits(<One*>NULL, rounded, size, self.lines, members, orbit_sums, orbits)
                 for key in range(keys):
                     if counts[key] == 0:
                         continue
                     if size == 1:
-                        dots(<One*>NULL, &weights[key, 0], folded, orbits, line_sums)
+                        dot_rows(<One*>NULL, &weights[key, 0], orbit_sums, orbits, line_sums)
                     for t in range(0, terms if size > 1 else 0, 9):
-                        dots(
-                            <Three*>NULL, &weights[key, 0], folded + t * orbits, orbits,
+                        dot_rows(
+                            <Three*>NULL, &weights[key, 0], orbit_sums + t * orbits, orbits,
                             line_sums + t
                         )
                     self.finish_key(
@@ -378,6 +388,7 @@ cdef class RadonPixels:
         self, Py_ssize_t image, const double* pair_sums, const double* line_sums, double count,
         double* out, Py_ssize_t pitch,
     ) noexcept nogil:
+        """Turn one key's sums into its mean and covariance, in the image's own units."""
         cdef Py_ssize_t n = self.channels
         cdef int c, e
         cdef const double* scale = self.scales + image * n
@@ -412,7 +423,7 @@ cdef class RadonPixels:
 cdef void centre_and_spread(
     const double* values, Py_ssize_t count, double* centre, double* spread
 ) noexcept nogil:
-
+    """Write the values' mean and standard deviation."""
     cdef vdouble first = dsplat(values[0]), total = dsplat(0), squares = dsplat(0), value
     cdef double shift, rest = 0, rest_squares = 0
     cdef Py_ssize_t i
@@ -428,7 +439,7 @@ cdef void centre_and_spread(
     spread[0] = sqrt(max((dsum(squares) + rest_squares) / count - shift * shift, 0.0))
 
 
-cdef void fold(
+cdef void sum_orbits(
     Width* width, const double* values, Py_ssize_t channels, Py_ssize_t lines,
     const int32_t[:, ::1] orbits,
     double* out, Py_ssize_t pitch,
@@ -453,10 +464,10 @@ cdef void fold(
                     cell += pitch
 
 
-cdef inline void dots(
+cdef inline void dot_rows(
     Width* width, const double* a, const double* rows, Py_ssize_t count, double* out
 ) noexcept nogil:
-    """a's products with as many rows as one or three channels have sums."""
+    """The inner products of `a` with 2 rows or with 9: the sums of one channel or of three."""
     cdef vdouble total[9]
     cdef int row, n = sizeof(Width) + triangle(sizeof(Width), 0)
     cdef Py_ssize_t i

@@ -1,24 +1,27 @@
-# The keys of Radon-pixel pairs, as runs: one first line with neighbouring second lines of one key.
+# The key of each pair of Radon pixels, run-length encoded.
+#
+# A run pairs one first line with consecutive second lines, and all its pairs have one key.
 
 from libc.stdint cimport uint32_t
 
 cdef enum:
     LENGTH_BITS = 8
     MAX_RUN = 1 << LENGTH_BITS
-    LENGTH_CLASSES = 32  # runs are ordered by length up to here, so that their loops predict well
-    SORT_AT_LEAST = 4096
+    LENGTH_BUCKETS = 32  # runs are ordered by length up to here, so that their loops predict well
+    SORT_AT_LEAST = 4096  # runs that are collected before they are sorted into bundles
 
 cpdef enum:
-    WHOLE = 16  # a pair's weight, in the units that make every symmetry's share a whole number
+    WHOLE = 16  # the weight of a pair that counts once; symmetries' fractions of it stay integers
 
 ctypedef struct Run:
     uint32_t first
     uint32_t packed  # second << LENGTH_BITS | (length - 1)
 
 ctypedef struct Bundle:
-    int32_t key, weight, start, stop  # its runs are start to stop
+    int32_t key, weight, start, stop  # runs start to stop share this key and this weight
 
 ctypedef struct Block:
+    # Pairs between the lines of two angles, as in _radon/symmetry.py.
     # First line first_start + i pairs with second lines
     # second_start + i * start_step to second_stop + i * stop_step.
     int64_t first_angle, first_start, first_stop
@@ -39,7 +42,7 @@ cdef void key_row(
 ) noexcept nogil:
     """Keys of line `first` with `count` lines from `start`, at an angle of this cos and sin."""
     cdef vdouble tolerance = dsplat(TOLERANCE), q = dsplat(levels), top = dsplat(levels - 1)
-    cdef vdouble whole = dsplat(6755399441055744.0)  # adding it rounds to a whole number
+    cdef vdouble rounder = dsplat(6755399441055744.0)  # adding it rounds to a whole number
     cdef vdouble slack = dsplat(TOLERANCE - 0.5), half_one = dsplat(0.5)
     cdef vdouble type_two = dsplat(levels * (levels + 1) // 2)
     cdef vdouble own_shift = dsplat(offset[first] * cos / sin - middle[first])
@@ -52,14 +55,14 @@ cdef void key_row(
         s, other_half = dload(offset + start + j), dload(half + start + j)
         a = dabs(own_shift - s * cosecant)  # from the crossing to each segment's middle
         b = dabs(other_shift - s * cotangent - dload(middle + start + j))
-        depth_a, depth_b = own_half - a, other_half - b
+        depth_a, depth_b = own_half - a, other_half - b  # to the nearer end; < 0 outside
         far_a, far_b = own_half + a, other_half + b
         u, v = dabs(depth_a) * far_b, dabs(depth_b) * far_a  # both times far_a * far_b
         larger = dmax(u, v)
         bin1 = q * dabs(depth_a * depth_b) / (far_a * far_b)
         bin2 = dif_less(larger, tolerance * far_a * far_b, q, q * dmin(u, v) / larger)
-        bin1 = dmin((bin1 + slack + whole) - whole, top)
-        bin2 = dmin((bin2 + slack + whole) - whole, top)
+        bin1 = dmin((bin1 + slack + rounder) - rounder, top)
+        bin2 = dmin((bin2 + slack + rounder) - rounder, top)
         dstore_int(
             keys + j,
             (bin2 * bin2 + bin2) * half_one + dmin(bin1, bin2)
@@ -74,10 +77,10 @@ cdef class Page:
     cdef Run* runs
     cdef Bundle* bundles
     cdef Py_ssize_t run_count, bundle_count, key_count, line_count
-    # Runs that wait to be sorted.
-    cdef Run* loose
-    cdef int32_t* classes
-    cdef Py_ssize_t loose_count
+    # Runs that wait to be sorted, and the bucket of each: its key, then its length.
+    cdef Run* unsorted
+    cdef int32_t* buckets
+    cdef Py_ssize_t unsorted_count
 
     def __cinit__(
         self, const int64_t[:, ::1] blocks, const double[:, ::1] segments,
@@ -94,10 +97,10 @@ cdef class Page:
             pairs += rows * widest
             most = max(most, rows * widest)
         most = min(pairs, most + SORT_AT_LEAST + 16 * self.key_count)
-        cdef Scratch loose = Scratch(most * sizeof(Run)), classes = Scratch(most * 4)
+        cdef Scratch unsorted = Scratch(most * sizeof(Run)), buckets = Scratch(most * 4)
         cdef Scratch row = Scratch(8 * (self.line_count + 32))
-        cdef Scratch places = Scratch(4 * (LENGTH_CLASSES * self.key_count + 1))
-        self.loose, self.classes = <Run*>loose.data, <int32_t*>classes.data
+        cdef Scratch places = Scratch(4 * (LENGTH_BUCKETS * self.key_count + 1))
+        self.unsorted, self.buckets = <Run*>unsorted.data, <int32_t*>buckets.data
         cdef int failed = 0
         with nogil:
             for b in range(blocks.shape[0]):
@@ -105,7 +108,7 @@ cdef class Page:
                 if (
                     b + 1 == blocks.shape[0]
                     or block[b + 1].weight != block[b].weight
-                    or self.loose_count >= SORT_AT_LEAST + 16 * self.key_count
+                    or self.unsorted_count >= SORT_AT_LEAST + 16 * self.key_count
                 ):
                     failed |= self.bundle(block[b].weight, <int32_t*>places.data)
         if failed:
@@ -123,12 +126,13 @@ cdef class Page:
         self, const Block* block, const double[:, ::1] segments,
         const double[::1] cos, const double[::1] sin, int levels, int32_t* keys,
     ) noexcept nogil:
+        """Find the key of each of the block's pairs, and append their runs to the unsorted ones."""
         cdef int32_t* edges = keys + self.line_count + 32
         cdef int32_t last
         cdef Py_ssize_t a = block.first_angle, b = block.second_angle
-        cdef Py_ssize_t i, j, first, start, count, found, at, length, listed = self.loose_count
-        cdef Run* loose = self.loose
-        cdef int32_t* classes = self.classes
+        cdef Py_ssize_t i, j, first, start, count, found, at, length, listed = self.unsorted_count
+        cdef Run* unsorted = self.unsorted
+        cdef int32_t* buckets = self.buckets
         for i in range(block.first_stop - block.first_start):
             first = block.first_start + i
             start = block.second_start + i * block.start_step
@@ -154,23 +158,23 @@ cdef class Page:
                 at = edges[j]
                 while True:
                     length = min(edges[j + 1] - at, <Py_ssize_t>MAX_RUN)
-                    loose[listed] = Run(first, (start + at) << LENGTH_BITS | (length - 1))
-                    classes[listed] = (
-                        keys[edges[j]] * LENGTH_CLASSES + min(
-                            length, <Py_ssize_t>LENGTH_CLASSES
+                    unsorted[listed] = Run(first, (start + at) << LENGTH_BITS | (length - 1))
+                    buckets[listed] = (
+                        keys[edges[j]] * LENGTH_BUCKETS + min(
+                            length, <Py_ssize_t>LENGTH_BUCKETS
                         ) - 1
                     )
                     listed += 1
                     at += length
                     if at == edges[j + 1]:
                         break
-        self.loose_count = listed
+        self.unsorted_count = listed
 
     cdef int bundle(self, int weight, int32_t* places) noexcept nogil:
-        """Move the loose runs into bundles, by a counting sort. Return 1 when out of memory."""
-        cdef Py_ssize_t i, key, count = self.loose_count
+        """Move the unsorted runs into bundles, by a counting sort. Return 1 when out of memory."""
+        cdef Py_ssize_t i, key, count = self.unsorted_count
         cdef int32_t start, here, total = self.run_count
-        self.loose_count = 0
+        self.unsorted_count = 0
         cdef Run* runs = <Run*>realloc(self.runs, (self.run_count + count + 1) * sizeof(Run))
         if runs == NULL:
             return 1
@@ -181,14 +185,14 @@ cdef class Page:
         if bundles == NULL:
             return 1
         self.bundles = bundles
-        cdef const int32_t* classes = self.classes
-        cdef const Run* loose = self.loose
-        memset(places, 0, 4 * LENGTH_CLASSES * self.key_count)
+        cdef const int32_t* buckets = self.buckets
+        cdef const Run* unsorted = self.unsorted
+        memset(places, 0, 4 * LENGTH_BUCKETS * self.key_count)
         for i in range(count):
-            places[classes[i]] += 1
+            places[buckets[i]] += 1
         for key in range(self.key_count):
             start = total
-            for i in range(key * LENGTH_CLASSES, (key + 1) * LENGTH_CLASSES):
+            for i in range(key * LENGTH_BUCKETS, (key + 1) * LENGTH_BUCKETS):
                 here = places[i]
                 places[i] = total
                 total += here
@@ -196,9 +200,9 @@ cdef class Page:
                 bundles[self.bundle_count] = Bundle(key, weight, start, total)
                 self.bundle_count += 1
         for i in range(count):
-            here = places[classes[i]]
-            places[classes[i]] = here + 1
-            runs[here] = loose[i]
+            here = places[buckets[i]]
+            places[buckets[i]] = here + 1
+            runs[here] = unsorted[i]
         self.run_count = total
         return 0
 
@@ -215,7 +219,10 @@ cdef class Page:
         ).reshape(-1, 3)
 
     def tally(self, int32_t[:, ::1] changes):
-        """Add each line's weighted number of pairs in each key, as differences along the lines."""
+        """Count each line's pairs in each key, weighted, into `changes` (keys, lines + 1).
+
+        The counts are stored as differences: a running sum along the lines gives them back.
+        """
         if changes.shape[0] != self.key_count or changes.shape[1] != self.line_count + 1:
             raise ValueError("the tally has the wrong shape")
         cdef Py_ssize_t b, r, length
@@ -237,7 +244,10 @@ cdef class Page:
 def line_weights(
     const int32_t[:, ::1] changes, const int32_t[::1] orbit, Py_ssize_t orbits, double share
 ):
-    """From a tally, `share` times each orbit's total in each key, and each key's total."""
+    """Sum the counts of `Page.tally`: (keys, orbits), times `share`, and each key's total.
+
+    `orbit` is each line's orbit. A total counts every pair twice, once for each of its lines.
+    """
     cdef Py_ssize_t key, line
     result = np.zeros((changes.shape[0], orbits))
     totals = np.empty(changes.shape[0], np.int64)

@@ -9,7 +9,7 @@ cpdef enum:
 
 cdef enum:
     MAX_READ = 512  # the most pixels that one read_row call takes
-    SAMPLES_A_SIDE = 8
+    SAMPLES_A_SIDE = 8  # of the grid of pixels that find_centre averages
 
 ctypedef fused Sample:
     uint8_t
@@ -24,9 +24,9 @@ ctypedef struct Image:
     const uint8_t* mask  # NULL when every pixel is inside
     Py_ssize_t height, width, channels, row_bytes, mask_row_bytes
     int item_bytes  # 1 and 2 are unsigned integers, 4 and 8 are floats
-    double centre[MAX_CHANNELS]
+    double centre[MAX_CHANNELS]  # subtracted from each channel, to keep float32 sums accurate
     double scale  # a power of two, so that scaling rounds nothing
-    double peak
+    double peak  # the largest magnitude inside the mask; floats only
 
 
 cdef inline bint is_inside(const Image* image, Py_ssize_t y, Py_ssize_t x) noexcept nogil:
@@ -46,7 +46,7 @@ cdef double sample_at(const Image* image, Py_ssize_t y, Py_ssize_t index) noexce
 
 cdef double span_peak(const Real* values, Py_ssize_t count) noexcept nogil:
     """The largest magnitude, or infinity if any value is not finite."""
-    cdef vdouble peak = dsplat(0), poison = dsplat(0), chunk
+    cdef vdouble peak = dsplat(0), non_finite = dsplat(0), chunk
     cdef double lanes[DLANES]
     cdef double largest = 0, rest = 0
     cdef Py_ssize_t i, lane
@@ -55,16 +55,17 @@ cdef double span_peak(const Real* values, Py_ssize_t count) noexcept nogil:
             lanes[lane] = values[i * DLANES + lane]
         chunk = dload(lanes)
         peak = dmax(peak, dabs(chunk))
-        poison += chunk - chunk
+        non_finite += chunk - chunk  # NaN once any value is NaN or infinite
     for i in range(count - count % DLANES, count):
         largest = max(largest, fabs(values[i]))
         rest += values[i] - values[i]
     for lane in range(DLANES):
         largest = max(largest, dlane(peak, lane))
-    return largest if dsum(poison) + rest == 0 else INFINITY
+    return largest if dsum(non_finite) + rest == 0 else INFINITY
 
 
 cdef void find_scale(Image* image) noexcept nogil:
+    """Set a float image's peak, and the scale that brings it near one."""
     cdef Py_ssize_t y, start, stop, channels = image.channels
     cdef const char* row
     cdef int exponent = 0
@@ -93,7 +94,7 @@ cdef void find_scale(Image* image) noexcept nogil:
 
 
 cdef void find_centre(Image* image) noexcept nogil:
-    """Average a few inside pixels. A flat channel gets exactly its own value."""
+    """Set the centre to the mean of a few inside pixels. It is exact for a flat channel."""
     cdef double first[MAX_CHANNELS]
     cdef double value
     cdef Py_ssize_t i, j, c, y, x, top = 0, found = 0
@@ -152,6 +153,7 @@ cdef class Batch:
                     find_centre(self.images + i)
 
     cdef int attach(self, Image* image, object pixels, const uint8_t[:, :] mask) except -1:
+        """Point `image` at these pixels and this mask, after checking their layout."""
         cdef Py_buffer view
         PyObject_GetBuffer(pixels, &view, PyBUF_RECORDS_RO)
         try:
@@ -216,6 +218,7 @@ cdef inline void split_colour(
 cdef void split_channels(
     const Real* values, const Image* image, Py_ssize_t count, float* out, Py_ssize_t plane
 ) noexcept nogil:
+    """Turn `count` interleaved pixels into centred, scaled planes, `plane` floats apart."""
     cdef Real scale = <Real>image.scale
     cdef Real shift[MAX_CHANNELS]
     cdef Py_ssize_t x, c, channels = image.channels

@@ -1,4 +1,4 @@
-# An undecimated pyramid of one tile, made a row at a time into rings that stay in cache.
+# An undecimated pyramid of one tile, made a row at a time into ring buffers that stay in cache.
 #
 # Level k is level k - 1 smoothed by [1 4 6 4 1] / 16 with taps 2^(k - 1) apart. The tile is
 # mirrored at its edges; where that is not the image's edge, the caller leaves a halo unused.
@@ -10,9 +10,9 @@ cpdef enum:
 
 cdef enum:
     COLOUR_LEVELS = 3
-    RING = 32
+    RING = 32  # rows in each ring buffer
     MIRRORED = 8  # values kept beyond each end of a row
-    ROW_START = 16
+    ROW_START = 16  # floats before a row, which leave room for the mirrored values
 
 ctypedef struct Pyramid:
     const Image* image
@@ -20,10 +20,10 @@ ctypedef struct Pyramid:
     Py_ssize_t top, left, height, width, pitch
     Py_ssize_t planes  # the channels, and the mask if there is one
     float* smoothed
-    float* shown  # `smoothed`, over the smoothed mask
+    float* normalised  # `smoothed` divided by the smoothed mask; with no mask, the same memory
     float* spare  # channels + 1 rows
-    Py_ssize_t made[LEVELS]
-    Py_ssize_t mirrored[2 * MIRRORED]
+    Py_ssize_t rows_made[LEVELS]
+    Py_ssize_t mirrored[2 * MIRRORED]  # the columns to copy beyond a row's start, then its end
 
 
 cdef inline Py_ssize_t mirror(Py_ssize_t at, Py_ssize_t size) noexcept nogil:
@@ -52,9 +52,9 @@ cdef void start_pyramid(
     p.pitch, p.planes = pyramid_pitch(width), image.channels + masked
     p.spare = memory + ROW_START
     p.smoothed = p.spare + (image.channels + 1) * p.pitch
-    p.shown = p.smoothed + masked * p.planes * LEVELS * RING * p.pitch
+    p.normalised = p.smoothed + masked * p.planes * LEVELS * RING * p.pitch
     for i in range(LEVELS):
-        p.made[i] = 0
+        p.rows_made[i] = 0
     for i in range(MIRRORED):
         p.mirrored[i], p.mirrored[MIRRORED + i] = mirror(-1 - i, width), mirror(width + i, width)
 
@@ -62,18 +62,19 @@ cdef void start_pyramid(
 cdef inline Py_ssize_t row_offset(
     const Pyramid* p, Py_ssize_t plane, int level, Py_ssize_t y
 ) noexcept nogil:
+    """Where row y, mirrored into the tile, lies in the ring buffers."""
     return ((plane * LEVELS + level) * RING + (mirror(y, p.height) & (RING - 1))) * p.pitch
 
 
 cdef inline int levels_of(const Pyramid* p, Py_ssize_t plane) noexcept nogil:
-    """Two colour planes have derivatives. Any others give only their first smoothing."""
+    """How many levels a plane needs. Only the first two colour planes have derivatives."""
     if plane == 0 or plane == p.image.channels:
         return LEVELS
     return <int>COLOUR_LEVELS if plane < 3 else 2
 
 
 cdef inline void mirror_ends(const Pyramid* p, float* row) noexcept nogil:
-    """Also zero what whole vectors read beyond the mirrored values."""
+    """Mirror a row past both its ends, and zero what whole vectors read beyond that."""
     cdef Py_ssize_t i
     vstore(row + p.width + MIRRORED, vsplat(0))
     for i in range(MIRRORED):
@@ -81,7 +82,8 @@ cdef inline void mirror_ends(const Pyramid* p, float* row) noexcept nogil:
         row[p.width + i] = row[p.mirrored[MIRRORED + i]]
 
 
-cdef void make_first_row(Pyramid* p, Py_ssize_t y) noexcept nogil:
+cdef void make_level_zero_row(Pyramid* p, Py_ssize_t y) noexcept nogil:
+    """Read row y, and mix its channels into the intensity and the colour planes."""
     cdef Py_ssize_t plane, c, x, channels = p.image.channels
     cdef const float* pixels = p.spare + p.pitch
     cdef const uint8_t* mask
@@ -112,7 +114,7 @@ cdef void make_first_row(Pyramid* p, Py_ssize_t y) noexcept nogil:
 cdef inline vfloat binomial(
     const float* a, const float* b, const float* c, const float* d, const float* e
 ) noexcept nogil:
-    """Written about the middle tap, so that a flat row stays exactly flat."""
+    """The filter [1 4 6 4 1] / 16, written about its middle tap so that a flat row stays flat."""
     cdef vfloat middle = vload(c), twice = middle + middle
     return middle + (
         vload(a) + vload(e) - twice
@@ -120,6 +122,7 @@ cdef inline vfloat binomial(
 
 
 cdef void make_smooth_row(Pyramid* p, Py_ssize_t plane, int level, Py_ssize_t y) noexcept nogil:
+    """Make row y of a level from the level before, filtering down and then across."""
     cdef Py_ssize_t i, x, gap = 1 << (level - 1)
     cdef const float* rows[5]
     cdef float* across = p.spare
@@ -144,7 +147,7 @@ cdef void make_smooth_row(Pyramid* p, Py_ssize_t plane, int level, Py_ssize_t y)
 
 
 cdef void divide_by_mask(Pyramid* p, int level, Py_ssize_t y) noexcept nogil:
-    """At level 1, also fill level 0's outside pixels from it."""
+    """Divide a level's row by the smoothed mask. Level 1 also fills level 0's outside pixels."""
     cdef Py_ssize_t plane, i, x, at, below, channels = p.image.channels
     cdef const float* weight = p.smoothed + row_offset(p, channels, level, y)
     cdef const float* mask = p.smoothed + row_offset(p, channels, 0, y)
@@ -156,26 +159,26 @@ cdef void divide_by_mask(Pyramid* p, int level, Py_ssize_t y) noexcept nogil:
         for i in range(steps(p.width, LANES)):
             x = i * LANES
             value = vload(p.smoothed + at + x) / vmax(vload(weight + x), vsplat(1e-6))
-            vstore(p.shown + at + x, value)
+            vstore(p.normalised + at + x, value)
             if level == 1:
                 value = vif_less(vsplat(0), vload(mask + x), vload(p.smoothed + below + x), value)
-                vstore(p.shown + below + x, value)
-        mirror_ends(p, p.shown + at)
+                vstore(p.normalised + below + x, value)
+        mirror_ends(p, p.normalised + at)
         if level == 1:
-            mirror_ends(p, p.shown + below)
+            mirror_ends(p, p.normalised + below)
 
 
 cdef void make_rows(Pyramid* p, int level, Py_ssize_t stop) noexcept nogil:
     """Make a level's rows below `stop`, and the rows of the finer levels that they need."""
     cdef Py_ssize_t y, plane
-    for y in range(p.made[level], min(stop, p.height)):
+    for y in range(p.rows_made[level], min(stop, p.height)):
         if level == 0:
-            make_first_row(p, y)
+            make_level_zero_row(p, y)
         else:
             make_rows(p, level - 1, y + (1 << level) + 1)
             for plane in range(p.planes):
                 if level < levels_of(p, plane):
                     make_smooth_row(p, plane, level, y)
-            if p.shown != p.smoothed:
+            if p.normalised != p.smoothed:
                 divide_by_mask(p, level, y)
-        p.made[level] = y + 1
+        p.rows_made[level] = y + 1

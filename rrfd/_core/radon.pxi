@@ -16,23 +16,26 @@ cdef enum:
     WEIGHT_BITS = 22
 
 ctypedef struct Sweep:
+    # The parallel lines of one angle.
     # Line k crosses row r of the image (or of its transpose) at origin + k * step + r * slope.
     double origin, step, slope
     bint by_rows
     Py_ssize_t first_line, lines
-    Py_ssize_t stride  # lines in a vector: as many as one pick of a row can reach
-    int32_t lane_offsets[LANES]
-    float lane_weights[LANES]
+    Py_ssize_t stride  # lines in a vector: as many as one vpick can reach
+    int32_t lane_offsets[LANES]  # each lane's position from the leftmost line's, in fixed point
+    float lane_weights[LANES]  # one in the lanes in use, else zero
 
 ctypedef struct Band:
+    # Up to BAND rows of a tile or of its transpose. Rows lie `pitch` apart, and channels `plane`.
     const float* data
     Py_ssize_t pitch, plane, rows, length
-    Py_ssize_t first_row, first_position
+    Py_ssize_t first_row, first_position  # where it lies in the image
 
 
-cdef void aim(
+cdef void start_sweep(
     Sweep* sweep, double cos, double sin, Py_ssize_t lines, Py_ssize_t height, Py_ssize_t width
 ) noexcept nogil:
+    """Set up the sweep of one angle's lines over an image of this size."""
     cdef double s = -(lines - 1) / 2.0, half_width = (width - 1) / 2.0
     cdef double half_height = (height - 1) / 2.0
     cdef Py_ssize_t lane, place
@@ -56,9 +59,10 @@ cdef void aim(
         sweep.lane_weights[lane] = lane < sweep.stride
 
 
-cdef apart sweep_band(
+cdef noinline_void sweep_band(
     Width* width, const Sweep* sweep, const Band* band, double unit, double* sums, Py_ssize_t pitch
 ) noexcept nogil:
+    """Add the band's part of each line's integral, times `unit`, to sums[channel][line]."""
     cdef int c, lane
     cdef Py_ssize_t r, k, stop
     cdef double origin = sweep.origin + band.first_row * sweep.slope - band.first_position
@@ -108,10 +112,10 @@ cdef apart sweep_band(
         k += sweep.stride
 
 
-cdef void collapse(
+cdef void sum_rows(
     const Band* band, Py_ssize_t channels, float* out, Py_ssize_t plane
 ) noexcept nogil:
-    """Add the band's rows into one, with its margins."""
+    """Add the band's rows into one with zero margins, for lines that cross them at right angles."""
     cdef Py_ssize_t c, r, x
     cdef vfloat total
     for c in range(channels):
@@ -134,7 +138,8 @@ cdef void project_band(
     const Image* image, const Band* band, bint by_rows, const Sweep* sweeps, Py_ssize_t angles,
     double* sums, Py_ssize_t pitch,
 ) noexcept nogil:
-    cdef float collapsed[3 * (TILE + 2 * MARGIN)]
+    """Sweep the band at each angle that goes by rows, or at each that goes by columns."""
+    cdef float row_sums[3 * (TILE + 2 * MARGIN)]
     cdef Py_ssize_t a, taken, c = 0
     cdef Band part
     while c < image.channels:
@@ -145,8 +150,8 @@ cdef void project_band(
             part = band[0]
             part.data += c * band.plane
             if sweeps[a].slope == 0:
-                collapse(&part, taken, collapsed + MARGIN, TILE + 2 * MARGIN)
-                part.data, part.plane, part.rows = collapsed + MARGIN, TILE + 2 * MARGIN, 1
+                sum_rows(&part, taken, row_sums + MARGIN, TILE + 2 * MARGIN)
+                part.data, part.plane, part.rows = row_sums + MARGIN, TILE + 2 * MARGIN, 1
             if taken == 3:
                 sweep_band(
                     <Three*>NULL, sweeps + a, &part, 1 / image.scale, sums + c * pitch, pitch
@@ -181,6 +186,7 @@ cdef void project_tile(
     const Image* image, Py_ssize_t top, Py_ssize_t left, Py_ssize_t height, Py_ssize_t width,
     const Sweep* sweeps, Py_ssize_t angles, float* memory, double* sums, Py_ssize_t sums_pitch,
 ) noexcept nogil:
+    """Add a tile's part of every line's integral: its bands of rows, then those of columns."""
     cdef Py_ssize_t c, i, j, start, channels = image.channels
     cdef Py_ssize_t pitch = round_up(width, BAND) + MARGIN, tall = round_up(height, BAND)
     cdef Py_ssize_t plane = tall * pitch + MARGIN + BAND, turned_pitch = tall + MARGIN
@@ -244,7 +250,9 @@ def project(
     cdef Sweep* sweeps = <Sweep*>sweep_memory.data
     with nogil:
         for a in range(angles):
-            aim(sweeps + a, cos[a], sin[a], starts[a + 1] - starts[a], batch.height, batch.width)
+            start_sweep(
+                sweeps + a, cos[a], sin[a], starts[a + 1] - starts[a], batch.height, batch.width
+            )
             sweeps[a].first_line = starts[a]
         for i in range(batch.count):
             y = top

@@ -4,10 +4,13 @@ cdef double TOLERANCE = 1e-9
 
 
 cdef inline Py_ssize_t extend_chain(
-    double[:, ::1] chain, Py_ssize_t floor_count, Py_ssize_t count, double x, double y
+    double[:, ::1] chain, Py_ssize_t fixed, Py_ssize_t count, double x, double y
 ) noexcept nogil:
-    """Append a point, dropping the corners that no longer turn left."""
-    while count >= floor_count + 2 and (
+    """Append a point to a convex chain, and return its new length (Andrew's monotone chain).
+
+    Corners that no longer turn left are dropped, except among the first `fixed`.
+    """
+    while count >= fixed + 2 and (
         (chain[count - 1, 0] - chain[count - 2, 0]) * (y - chain[count - 2, 1])
         <= (chain[count - 1, 1] - chain[count - 2, 1]) * (x - chain[count - 2, 0])
     ):

@@ -25,7 +25,7 @@
 #  define CONVERT(v, type) __builtin_convertvector(v, type)
 #  define LESS(a, b) ((a) < (b))
 #  define prefetch __builtin_prefetch
-#  define apart __attribute__((noinline)) void
+#  define noinline_void __attribute__((noinline)) void
 #else
 #  define LANES 1
 #  define DLANES 1
@@ -36,9 +36,10 @@
 #  define CONVERT(v, type) ((type)(v))
 #  define LESS(a, b) (-((a) < (b)))
 #  define prefetch (void)
-#  define apart void
+#  define noinline_void void
 #endif
 
+/* vhalf and vhalf_int have DLANES lanes, for converting to and from vdouble. */
 typedef float vfloat VECTOR;
 typedef int32_t vint VECTOR;
 typedef double vdouble VECTOR;
@@ -47,6 +48,8 @@ typedef float vhalf HALF_VECTOR;
 typedef int32_t vhalf_int HALF_VECTOR;
 typedef float *__restrict unaliased;
 
+/* Function bodies. EACH computes `value` in each lane i, BITS reinterprets memory as a vector, and
+   LANEWISE is the x86 intrinsic if there is one, or else EACH. */
 #define EACH(type, lanes, value) type r; for (int i = 0; i < lanes; i++) AT(r, i) = value; return r
 #define BITS(type, from) type r; memcpy(&r, from, sizeof r); return r
 #ifdef X86
@@ -71,7 +74,8 @@ typedef float *__restrict unaliased;
     return r[0]
 #endif
 
-/* The same operations for floats (vload, vmin, ...) and for doubles (dload, dmin, ...). */
+/* The same operations for floats (vload, vmin, ...) and for doubles (dload, dmin, ...).
+   splat puts one number in every lane; if_less(a, b, yes, no) is a < b ? yes : no in each lane. */
 #define OPERATIONS(v, type, item, bits, lanes, suffix, root, sign)                              \
     OP type v##load(const item *p) { BITS(type, p); }                                           \
     OP void v##store(item *p, type a) { memcpy(p, &a, sizeof a); }                              \
@@ -115,8 +119,8 @@ OP void vadd_to(double *p, vfloat a, double factor) {
 /* Rounds towards zero. */
 OP void dstore_int(int32_t *p, vdouble a) { vhalf_int r = CONVERT(a, vhalf_int); memcpy(p, &r, sizeof r); }
 
-/* p[index[lane] + next], where next is 0 or 1 and the indices are at most PICK_REACH.
-   It is quicker where p is a multiple of PICK_ALIGNMENT floats. */
+/* A short gather: p[index[lane] + next], where next is 0 or 1 and the indices are at most
+   PICK_REACH. It is quicker where p is a multiple of PICK_ALIGNMENT floats. */
 #if LANES == 16
 #  define PICK_REACH 30
 #  define PICK_ALIGNMENT 8
@@ -153,7 +157,7 @@ OP vfloat vrepeat(const float *p, int count, vint index) {
 #endif
 }
 
-/* The same for doubles, whose index counts their halves. */
+/* The same for doubles. The index counts floats, so each double takes two entries. */
 OP vdouble drepeat(const double *p, int count, vint index) {
 #if LANES > 1
     return (vdouble)vrepeat((const float *)p, 2 * count, index);

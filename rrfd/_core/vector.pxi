@@ -15,8 +15,8 @@ cdef extern from "vector.h" nogil:
     ctypedef float vfloat
     ctypedef double vdouble
     ctypedef int vint
-    ctypedef float* unaliased
-    ctypedef void apart  # marks a loop as never inlined, so that it has all the registers
+    ctypedef float* unaliased  # C's restrict
+    ctypedef void noinline_void  # the return type of a hot loop that needs all the registers
 
     vfloat vload(const float*)
     void vstore(float*, vfloat)
@@ -59,7 +59,8 @@ cdef extern from "vector.h" nogil:
     vfloat vpick(const float*, vint, int)
     vfloat vzip(vfloat, vfloat, int)
 
-# A function that takes a `Width*` is compiled once for each width, with sizeof(Width) a constant.
+# Tag types, in place of integer template arguments. A function that takes a `Width*` is compiled
+# for one channel and for three, with sizeof(Width) that constant. The pointer is always NULL.
 ctypedef struct One:
     char size[1]
 
@@ -106,6 +107,7 @@ cdef inline Lanes load_at(Lanes* kind, const void* values, Py_ssize_t at) noexce
 cdef inline Lanes first_at(
     Lanes* kind, const void* values, Py_ssize_t at, int count
 ) noexcept nogil:
+    """Load a vector of which only the first `count` lanes are needed."""
     if Lanes is vfloat:
         return vload_first(<const float*>values + at, count)
     else:
@@ -115,6 +117,7 @@ cdef inline Lanes first_at(
 cdef inline Lanes repeat_at(
     Lanes* kind, const void* values, Py_ssize_t at, int count, vint index
 ) noexcept nogil:
+    """Load `count` values, and repeat them across the lanes as `index` says."""
     if Lanes is vfloat:
         return vrepeat(<const float*>values + at, count, index)
     else:
@@ -122,6 +125,7 @@ cdef inline Lanes repeat_at(
 
 
 cdef inline Lanes and_at(Lanes* kind, Lanes a, const void* masks, Py_ssize_t at) noexcept nogil:
+    """The bitwise and of `a` with the vector at masks[at]."""
     if Lanes is vfloat:
         return vand(a, <const float*>masks + at)
     else:
@@ -129,6 +133,7 @@ cdef inline Lanes and_at(Lanes* kind, Lanes a, const void* masks, Py_ssize_t at)
 
 
 cdef inline void add_to(Lanes* kind, double* sums, Lanes a, double factor) noexcept nogil:
+    """sums[lane] += factor * a[lane], in float64."""
     if Lanes is vfloat:
         vadd_to(sums, a, factor)
     else:
@@ -141,6 +146,7 @@ def supported():
 
 
 cdef inline Py_ssize_t steps(Py_ssize_t count, Py_ssize_t unit) noexcept nogil:
+    """How many steps of `unit` cover `count`: division, rounded up."""
     return (count + unit - 1) // unit
 
 
@@ -149,7 +155,7 @@ cdef inline Py_ssize_t round_up(Py_ssize_t count, Py_ssize_t unit) noexcept nogi
 
 
 cdef inline double dot(const double* a, const double* b, Py_ssize_t count) noexcept nogil:
-    """`count` is a multiple of DLANES."""
+    """The inner product of a and b. `count` is a multiple of DLANES."""
     cdef vdouble total = dsplat(0)
     cdef Py_ssize_t i
     for i in range(count // DLANES):

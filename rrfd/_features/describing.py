@@ -235,7 +235,7 @@ def describe_pictures(
     for i, picture in enumerate(pictures):
         groups[picture.pixels.shape if picture.mask is None else i].append(i)
     parts = [
-        _describe_alike([pictures[i] for i in group], settings, n_jobs) for group in groups.values()
+        _describe_batch([pictures[i] for i in group], settings, n_jobs) for group in groups.values()
     ]
     if len(parts) == 1:
         return parts[0]
@@ -253,7 +253,7 @@ def _check_channels(pictures: list[Picture]) -> None:
             raise ImageError(f"{first.name} and {picture.name} differ. {error}") from None
 
 
-def _describe_alike(pictures: list[Picture], settings: Settings, n_jobs: int | None) -> Descriptors:
+def _describe_batch(pictures: list[Picture], settings: Settings, n_jobs: int | None) -> Descriptors:
     """Describe images that have one shape and no mask, or one masked image."""
     batch = make_batch(pictures)
     counts, gaussians = radon_keys(batch, pictures[0], settings, n_jobs)

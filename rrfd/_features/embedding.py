@@ -20,7 +20,7 @@ VECTOR_ILLUMINATIONS = ("gain", "affine", "none")
 
 
 class Exposure(NamedTuple):
-    """The sizes by which an image's values are divided. Both scale with the image."""
+    """The divisors that normalise an image's values. Both are proportional to its gain."""
 
     contrast: Floats
     brightness: Floats

@@ -25,7 +25,7 @@ def mixing(channels: int) -> Floats:
 
 
 def plane_centres(batch: "kernels.Batch") -> Floats:
-    """What the sums' intensity and colour planes are measured from: (images, channels)."""
+    """The batch's centres as intensity and colour planes: (images, channels)."""
     centres = batch.centres()
     mixed: Floats = np.einsum("ic,pc->ip", centres - centres[:, :1], mixing(batch.channels))
     mixed[:, 0] += centres[:, 0]

@@ -93,5 +93,5 @@ def kernel_ready(array: NDArray[Any]) -> NDArray[Any]:
         dtype = np.dtype(np.uint8)
     elif dtype not in _KERNEL_DTYPES:
         dtype = np.dtype(np.float32 if dtype.itemsize <= 2 else np.float64)
-    with np.errstate(over="ignore"):  # the kernels name an image that holds infinities
+    with np.errstate(over="ignore"):  # make_batch reports infinities, with the image's name
         return np.array(array, dtype, order="C")

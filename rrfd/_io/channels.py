@@ -1,4 +1,4 @@
-"""The terms on which images of different channel counts and bit depths are compared."""
+"""Bringing images of different channel counts and bit depths to a common one."""
 
 from collections.abc import Iterable
 from itertools import pairwise

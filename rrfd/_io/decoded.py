@@ -20,7 +20,7 @@ class Decoded(NamedTuple):
 
 
 def check_header(shape: tuple[int, int, int], size: int, file_bytes: int, name: str) -> None:
-    """Refuse a file that would expand to `size` bytes, if no real picture packs so well."""
+    """Refuse a decompression bomb: a file far too small to expand to `size` bytes."""
     check_size(*shape, name)
     # Even a blank PNG only reaches 1032 to 1. Past 512 MB, the file must hold some detail too.
     if size > min((1 << 27) + 2048 * file_bytes, (1 << 29) + 100 * file_bytes):
@@ -31,6 +31,7 @@ def check_header(shape: tuple[int, int, int], size: int, file_bytes: int, name: 
 
 
 def several_pictures(name: str) -> ImageError:
+    """The error for a file with several pages or frames."""
     return ImageError(
         f"{name} has several pages or frames, so it is ambiguous. Pass the one you mean, as an "
         "array or as frame.copy() from Pillow. If the pages are bands, pass one (H, W, C) array."
@@ -52,5 +53,5 @@ def upright(pixels: NDArray[Any], visible: NDArray[np.bool_] | None, orientation
 
 
 def grey_if_neutral(colours: NDArray[Any]) -> NDArray[Any]:
-    """A palette has no way to say that it is grey, except by its colours."""
+    """Keep one channel if all are equal, as a palette has no other way to say that it is grey."""
     return colours[..., :1] if (colours[..., 1:] == colours[..., :1]).all() else colours

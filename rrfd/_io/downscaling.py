@@ -27,7 +27,7 @@ def block_means(
 def _block_sums(values: NDArray[Any], factor: int) -> NDArray[np.float64]:
     rows, columns = values.shape[0] // factor, values.shape[1] // factor
     values = values[: rows * factor, : columns * factor]
-    with np.errstate(invalid="ignore", over="ignore"):  # the kernels name an image with infinities
+    with np.errstate(invalid="ignore", over="ignore"):  # make_batch reports infinities
         tall = values.reshape(rows, factor, columns * factor, -1).sum(axis=1, dtype=np.float64)
         sums: NDArray[np.float64] = np.einsum("yxkc->yxc", tall.reshape(rows, columns, factor, -1))
     return sums
@@ -42,6 +42,7 @@ def check_shrunk_size(shape: tuple[int, ...], factor: int, name: str) -> None:
 
 
 def downscale(picture: Picture, factor: int, n_jobs: int | None) -> Picture:
+    """Average blocks of ``factor`` pixels a side, dropping any rows and columns left over."""
     if factor == 1:
         return picture
     pixels, mask = picture.pixels, picture.mask

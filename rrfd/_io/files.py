@@ -101,6 +101,7 @@ def read(image: str | Encoded | Image, name: str) -> Decoded:
 
 @contextlib.contextmanager
 def _named_errors(name: str) -> Iterator[None]:
+    """Turn a decoder's or the system's error into an ``ImageError`` that names the image."""
     try:
         yield
     except (ImageError, MemoryError, ImportError):

@@ -50,6 +50,7 @@ def differs(pixels: NDArray[Any], colour: Any) -> NDArray[np.bool_]:
 
 
 def has_data(pixels: NDArray[Any], nodata: float) -> Mask:
+    """True except where every band equals ``nodata`` or, for NaN, where any band is NaN."""
     if not math.isnan(nodata):
         with np.errstate(over="ignore"):  # nodata may be beyond the range of the image's dtype
             return differs(pixels, nodata)
@@ -64,6 +65,7 @@ def intersect(first: Mask | None, second: Mask) -> Mask:
 
 
 def bounding_box(mask: Mask, name: str) -> tuple[slice, slice]:
+    """The rows and columns that the mask spans. An empty or too small mask is refused."""
     rows = np.flatnonzero(mask.any(axis=1))
     if not rows.size:
         raise ImageError(
@@ -82,6 +84,7 @@ def bounding_box(mask: Mask, name: str) -> tuple[slice, slice]:
 
 
 def crop(pixels: NDArray[Any], mask: Mask, name: str) -> tuple[NDArray[Any], Mask | None]:
+    """Crop to the mask's bounding box. The mask becomes None if it fills the box."""
     box = bounding_box(mask, name)
     mask = mask[box]
     if mask.all():

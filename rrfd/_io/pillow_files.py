@@ -30,6 +30,7 @@ FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "PPM", "WEBP", "JPEG2000", "AVIF
 
 
 def open_with_pillow(file: BinaryIO, magic: bytes, name: str) -> ImageFile:
+    """Open a file without decoding it. ``magic`` is its first bytes."""
     from PIL import (
         BmpImagePlugin,
         Image,
@@ -62,13 +63,14 @@ def read_with_pillow(image: ImageFile, file: BinaryIO, file_bytes: int, name: st
     shape = (image.height, image.width, len(image.getbands()))
     check_header(shape, math.prod(shape), file_bytes, name)
     check_still(image, name)
-    samples = _deep_samples(image, file)
+    samples = _full_depth_samples(image, file)
     if samples is None:
         return upright(*pillow_samples(image), exif_orientation(image))
     return upright(*_split_alpha(samples), exif_orientation(image))
 
 
 def check_still(image: Image, name: str) -> None:
+    """Refuse an animation, or any other file of several frames."""
     try:
         animated = image.format != "MPO" and getattr(image, "is_animated", False)
     except ValueError:  # a GIF whose file is closed has only the frame that was loaded
@@ -84,7 +86,7 @@ def exif_orientation(image: Image) -> Any:
         return None
 
 
-def _deep_samples(image: ImageFile, file: BinaryIO) -> NDArray[Any] | None:
+def _full_depth_samples(image: ImageFile, file: BinaryIO) -> NDArray[Any] | None:
     """Read the samples that Pillow would narrow or rescale; None for all other files."""
     if image.format not in ("PNG", "PPM", "JPEG2000"):
         return None
@@ -107,6 +109,7 @@ def _deep_samples(image: ImageFile, file: BinaryIO) -> NDArray[Any] | None:
 
 
 def pillow_samples(image: Image) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
+    """A Pillow image's (H, W, C) pixels, and where they are visible if it has transparency."""
     mode = image.mode
     if mode in ("P", "PA"):
         shown = image.convert("RGBA" if image.has_transparency_data else "RGB")
@@ -126,6 +129,7 @@ def pillow_samples(image: Image) -> tuple[NDArray[Any], NDArray[np.bool_] | None
 
 
 def _split_alpha(samples: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
+    """The colour bands, and where the alpha band is not zero if there is one."""
     if samples.ndim == 2:
         return samples[..., None], None
     if samples.shape[2] in (2, 4):

@@ -62,7 +62,7 @@ class Raster:
         """The pixels and the mask of a box at the working scale."""
         factor = self.downscale
         box = tuple(slice(side.start * factor, side.stop * factor) for side in box)
-        pixels, mask = self.pixels[self._held(box)], self.inside(box)
+        pixels, mask = self.pixels[self._within_part(box)], self.inside(box)
         if factor > 1:
             pixels, mask = block_means(pixels, mask, factor)
         mask = None if mask is None or mask.all() else mask
@@ -70,17 +70,21 @@ class Raster:
 
     def inside(self, box: Box) -> Mask | None:
         """The mask of a box in the image's own pixels, or None if the image has no mask."""
-        return None if self.mask is None else self.mask[self._held(box)]
+        return None if self.mask is None else self.mask[self._within_part(box)]
 
     def own_pixels(self, box: Box) -> Box:
-        """A box at the working scale in the image's own pixels, with any left over at its end."""
+        """Convert a box from the working scale to the image's own pixels.
+
+        A box that reaches the far edge also takes the pixels that downscaling left over.
+        """
         factor = self.downscale
         return tuple(
             slice(side.start * factor, size if side.stop == size // factor else side.stop * factor)
             for side, size in zip(box, self.shape, strict=False)
         )
 
-    def _held(self, box: Box) -> Box:
+    def _within_part(self, box: Box) -> Box:
+        """Where a box of the whole image lies in ``pixels`` and ``mask``."""
         return box if self.part is None else relative(box, self.part)
 
 

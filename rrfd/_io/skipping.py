@@ -81,6 +81,7 @@ def skip_unusable(
     trial = check or (_check_readable if columns else work)
 
     def fault(row: int) -> str | None:
+        """The message that says why this image cannot be used, or None if it can."""
         try:
             trial([images[row]])
         except ImageError as error:

@@ -113,13 +113,14 @@ class Source:
         return moved
 
     def identity(self) -> tuple[Any, ...]:
-        """What changes whenever the image does. A file stands for itself by its size and time."""
+        """Values that change whenever the image does: its pixels, or a file's size and time."""
         if not isinstance(self._image, str) or not os.path.exists(self._image):
             return self.load()
         status = os.stat(self._image)
         return self._image, status.st_size, status.st_mtime_ns, self._mask, self._nodata
 
     def _load(self) -> tuple[NDArray[Any], Mask | None, int]:
+        """As `load`, but without applying nodata."""
         image, name = self._image, self.name
         if type(image) is np.ndarray:
             pixels, mask, depth = as_pixels(image, name), None, 0
@@ -204,6 +205,7 @@ def _is_pillow(image: Any) -> bool:
 
 
 def as_collection(items: Any, what: str) -> Any:
+    """Check that `items` is an ordered collection, not one image. Errors call it `what`."""
     if type(items) is list:
         return items
     one = what[:-1]
@@ -232,7 +234,7 @@ def as_collection(items: Any, what: str) -> Any:
 
 
 def _snapshot(item: Any) -> Any:
-    """Iterators are read ahead, and one such as a camera's may refill the same buffer each time."""
+    """Copy an iterator's item, as iterators are read ahead and may reuse one buffer."""
     if isinstance(item, np.ndarray):
         is_file = isinstance(item, np.memmap) and not item.flags.writeable
         return item if is_file else item.copy()
@@ -242,6 +244,7 @@ def _snapshot(item: Any) -> Any:
 
 
 def _paired(images: Any, masks: Any) -> Iterator[tuple[Any, Any]]:
+    """Zip images with masks, refusing different numbers of them."""
     fix = "give one mask, or None, for each image."
     if isinstance(images, Sized) and isinstance(masks, Sized) and len(images) != len(masks):
         raise ValueError(f"There are {len(images)} images but {len(masks)} masks; {fix}")

@@ -53,6 +53,7 @@ def read_tiff(file: BinaryIO, file_bytes: int, name: str) -> Decoded:
 
 
 def _only_page(tiff: TiffFile, name: str) -> TiffPage:
+    """The file's one full-size page. Thumbnails and masks are ignored, and stacks refused."""
     pages = (page.aspage() for page in tiff.pages)
     pictures = list(itertools.islice((p for p in pages if not (p.is_reduced or p.is_mask)), 2))
     if not pictures:
@@ -65,7 +66,7 @@ def _only_page(tiff: TiffFile, name: str) -> TiffPage:
 
 
 def _check_complete(page: TiffPage, file_bytes: int) -> None:
-    """tifffile fills missing strips with zeros, and JPEG strips decode even when cut short."""
+    """Refuse a truncated file, which tifffile would fill with zeros or decode in part."""
     if page.is_contiguous:
         end = page.dataoffsets[0] + page.nbytes * min(page.bitspersample, 8) // 8
     else:
@@ -75,7 +76,10 @@ def _check_complete(page: TiffPage, file_bytes: int) -> None:
 
 
 def tiff_alpha(samples: NDArray[Any], band: int, white: int, name: str) -> NDArray[np.bool_]:
-    """Many programs tag any fourth band as alpha, so only a plain cut-out is believed."""
+    """True where an alpha band is opaque.
+
+    Many programs tag any fourth band as alpha, so one that is not just on or off is refused.
+    """
     visible: NDArray[np.bool_] = samples[..., band] == white
     if not (visible | (samples[..., band] == 0)).all():
         raise ImageError(
@@ -90,6 +94,7 @@ def tiff_alpha(samples: NDArray[Any], band: int, white: int, name: str) -> NDArr
 def _tiff_colours(
     samples: NDArray[Any], page: TiffPage, name: str
 ) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
+    """Turn stored samples into grey, RGB or plain bands, and where they are visible."""
     from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
     kind = samples.dtype.kind

@@ -10,7 +10,7 @@ from scipy.linalg import eigh
 
 from .._utils.types import Codes, Floats
 
-_CALM_SHARE = 0.8  # of the windows, taken to lie within one texture
+_UNIFORM_SHARE = 0.8  # of the windows, taken to lie within one texture
 _SPARE_CLUSTERS = 5
 
 
@@ -19,23 +19,23 @@ def slow_directions(windows: Floats, count: int) -> tuple[Floats, NDArray[np.boo
 
     ``windows`` holds the vectors of a sample, then of its neighbours to the right, below, to the
     left and above. Returns the projection onto ``count`` such directions, and which windows are
-    calm: so like their neighbours that they must lie within one texture.
+    uniform: so like their neighbours that they must lie within one texture.
     """
     vectors, changes, size = windows[0], windows[1:3] - windows[3:], windows.shape[2]
     projection = np.eye(size)
 
-    def calm() -> NDArray[np.bool_]:
+    def uniform() -> NDArray[np.bool_]:
         roughness = np.sum((changes @ projection) ** 2, axis=(0, 2))
-        return np.asarray(roughness <= np.quantile(roughness, _CALM_SHARE))
+        return np.asarray(roughness <= np.quantile(roughness, _UNIFORM_SHARE))
 
     for _ in range(2):
-        chosen = calm()
+        chosen = uniform()
         steps = changes[:, chosen].reshape(-1, size)
         noise = steps.T @ steps / len(steps)
         noise += (0.3 * np.trace(noise) / size + 1e-6) * np.eye(size)
         spread = np.cov(vectors[chosen].T, bias=True)
         projection = eigh(spread, noise, subset_by_index=(size - count, size - 1))[1]
-    return projection, calm()
+    return projection, uniform()
 
 
 def cluster(points: Floats, count: int) -> tuple[Floats, Codes]:
@@ -57,7 +57,7 @@ def cluster(points: Floats, count: int) -> tuple[Floats, Codes]:
     centres, members = centres[texture_of], np.searchsorted(texture_of, members)
     texture_of = np.arange(len(centres))
     while len(textures := np.unique(texture_of)) > 1:
-        groups = {texture: _Group(points[texture_of[members] == texture]) for texture in textures}
+        groups = {texture: _Cluster(points[texture_of[members] == texture]) for texture in textures}
         cost, a, b = min(
             (groups[a].separation(groups[b]), a, b) for a, b in combinations(textures, 2)
         )
@@ -68,14 +68,14 @@ def cluster(points: Floats, count: int) -> tuple[Floats, Codes]:
     return centres, np.argsort(np.argsort(-sizes, kind="stable"))[texture_of]
 
 
-class _Group:
+class _Cluster:
     """The points of one texture, as a Gaussian."""
 
     def __init__(self, points: Floats) -> None:
         self.size, self.mean = len(points), points.mean(axis=0)
         self.spread = np.cov(points.T, bias=True) + 0.2 * np.eye(points.shape[1])
 
-    def separation(self, other: "_Group") -> float:
+    def separation(self, other: "_Cluster") -> float:
         """Fisher's criterion, weighted so that slivers along boundaries are merged first."""
         gap = self.mean - other.mean
         fisher = gap @ np.linalg.solve(self.spread + other.spread, gap)

@@ -84,20 +84,20 @@ def linear_scores(factor: Floats, means: Floats) -> Floats:
 
 
 def calibrate(distances: Floats, codes: Codes) -> tuple[float, Floats]:
-    """The factor on held-out scores that gives the least log loss, and each row's loss then."""
+    """The inverse temperature that gives held-out rows the least log loss, and their losses."""
     rows = np.arange(len(codes))
     scores = (distances.min(axis=1, keepdims=True) - distances) / 2
     gap = 1e-12 - float(np.median(np.partition(scores, -2, axis=1)[:, -2]))
     rivals = np.where(np.arange(scores.shape[1]) == codes[:, None], -np.inf, scores)
     rival = rivals.argmax(axis=1)
-    # Half an error is shared among the rows, so that a perfect record leaves the factor finite.
-    doubt = 0.5 / (len(codes) + 1)
+    # Label smoothing, of half an error in all, keeps the factor finite when no row is wrong.
+    smoothing = 0.5 / (len(codes) + 1)
 
     def losses(log_factor: float) -> Floats:
         logs = log_softmax(scores * (np.exp(log_factor) / gap), axis=1)
-        # A wild image has a bounded say, or it alone would set the factor.
+        # Each row's loss is capped, or one outlier would set the factor.
         own = np.maximum(logs[rows, codes], -30)
-        return np.asarray(-(1 - doubt) * own - doubt * logs[rows, rival])
+        return np.asarray(-(1 - smoothing) * own - smoothing * logs[rows, rival])
 
     best = minimize_scalar(lambda t: losses(t).mean(), bounds=(-4, 6), options={"xatol": 0.02}).x
     return float(np.exp(best) / gap), losses(best)

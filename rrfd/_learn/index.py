@@ -28,7 +28,7 @@ class Index:
 
     def __init__(self, vectoriser: Vectoriser, vectors: NDArray[Any], names: list[str]) -> None:
         self.names = names
-        self._hold(vectoriser, vectors)
+        self._set_vectors(vectoriser, vectors)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -39,7 +39,7 @@ class Index:
 
     def add(self, described: Descriptors, names: list[str], n_jobs: int | None) -> None:
         if self._lacks_colour_of(described):
-            self._hold(*self.vectoriser.in_colour(self.vectors))
+            self._set_vectors(*self.vectoriser.in_colour(self.vectors))
         vectors = self.vectoriser.transform(described, n_jobs).astype(np.float32)
         count, total = len(self), len(self) + len(vectors)
         if total >= len(self._store):  # room to spare keeps many small additions linear
@@ -65,12 +65,13 @@ class Index:
             run_all(search, spans(len(vectors), _QUERIES), n_jobs)
         return np.hypot(distances, colour_distance[:, None]), indices
 
-    def _hold(self, vectoriser: Vectoriser, vectors: NDArray[Any]) -> None:
+    def _set_vectors(self, vectoriser: Vectoriser, vectors: NDArray[Any]) -> None:
         self.vectoriser = vectoriser
         self._store = vectors.astype(np.float32, copy=False)
         self._squares = _squares(self._store)
 
     def _lacks_colour_of(self, described: Descriptors) -> bool:
+        """Whether the index is grey and these descriptors are RGB."""
         return (self.vectoriser.embedding.channels, described.channels) == (1, 3)
 
     def _query_vectors(self, queries: Any, n_jobs: int | None) -> tuple[Vectors, Floats]:

@@ -61,7 +61,7 @@ class Samples(NamedTuple):
     """What the model needs of each training image."""
 
     vectors: Vectors
-    zooms: Vectors
+    zooms: Vectors  # the direction in which zooming moves each vector
     fingerprints: Floats  # equal only for copies of one image
     distances: Floats  # of the Radon keys, to the anchors
 
@@ -129,7 +129,7 @@ def fit_discriminant(
     """Fit to class numbers 0, 1, ...; the anchors are ``spread_over_classes(codes, ANCHORS)``."""
     among_anchors = samples.distances[spread_over_classes(codes, ANCHORS)]
     radon_unit = float(np.median(among_anchors)) + 1e-6
-    # A copy left in the fit would vouch for its held-out twin.
+    # Drop duplicates: a copy left in the fit would leak its held-out twin's label.
     _, kept = np.unique(np.column_stack([codes, samples.fingerprints]), axis=0, return_index=True)
     if len(kept) < len(codes):
         kept.sort()
@@ -147,11 +147,11 @@ def fit_discriminant(
         features[some] = similarity.features(samples.vectors[some], samples.distances[some])
 
     run_all(fill, spans(len(codes), CHUNK_ROWS // 2), n_jobs)
-    return _Selection(features, landmarks, codes, groups, n_jobs).model(similarity)
+    return _ModelSelection(features, landmarks, codes, groups, n_jobs).model(similarity)
 
 
 def _fit_metric(samples: Samples, n_jobs: int | None) -> tuple[Floats, Floats]:
-    """Without labels: even out the entries' spreads, then damp the directions of zoom."""
+    """The centre and the metric of ``Similarity``: even out the spreads, then damp zoom."""
     vectors, count = samples.vectors, len(samples.vectors)
     centre = vectors.mean(axis=0, dtype=np.float64)
 
@@ -172,13 +172,13 @@ def _fit_metric(samples: Samples, n_jobs: int | None) -> tuple[Floats, Floats]:
 
 def _novelty(to_classes: Floats, features: Floats, landmark_factor: Floats, ridge: float) -> Floats:
     """Large when far from the nearest class, and more so when the next is hardly farther."""
-    # The landmarks span only part of an image's similarity to itself; the rest is distance too.
+    # The part of an image that lies outside the landmarks' span adds to its distance to each class.
     beyond = np.maximum(1 - np.sum(whiten(landmark_factor, features) ** 2, axis=1), 0) / ridge
     nearest, second = np.partition(to_classes, 1, axis=1)[:, :2].T + beyond
     return np.asarray(nearest / (second + 1e-300) ** 0.75)
 
 
-class _Selection:
+class _ModelSelection:
     """Chooses among the candidates by holding out single rows, or whole groups."""
 
     def __init__(
@@ -232,6 +232,7 @@ class _Selection:
         return np.asarray(np.linalg.cholesky(total))
 
     def _factor(self, choice: Choice) -> Floats:
+        """``_factorise`` for all the rows, cached."""
         if choice not in self.factors:
             self.factors[choice] = self._factorise(self.classes, choice)
         return self.factors[choice]

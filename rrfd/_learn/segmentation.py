@@ -86,8 +86,8 @@ def segment(
     embedding = replace(embedding, channels=raster.channels)
     with single_threaded_blas():
         windows = _sample(map_grid(raster, window, window // 4, n_textures), embedding, n_jobs)
-        projection, calm = slow_directions(windows, n_textures + 1)
-        centres, texture_of = cluster(windows[0, calm] @ projection, n_textures)
+        projection, uniform = slow_directions(windows, n_textures + 1)
+        centres, texture_of = cluster(windows[0, uniform] @ projection, n_textures)
 
     def scorer(sums: Floats, plane_centres: Floats) -> Floats:
         points = embedding.windows(sums, plane_centres, 0) @ projection

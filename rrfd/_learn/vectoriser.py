@@ -99,4 +99,5 @@ class Vectoriser:
         return colour, widened
 
     def _given(self, images: Any, *ignore: str) -> Descriptors | None:
+        """``images`` as descriptors of any ``bin_size``, or None if they are pictures."""
         return given_descriptors(images, self.settings, ["bin_size", *ignore])

@@ -12,7 +12,7 @@ from .._utils.threads import run_all, spans
 from .._utils.types import Floats
 
 _BLOCK_BYTES = 160 << 20  # of prepared terms, for each of the two sides
-_TILE = 336
+_TILE = 336  # images along each side of one task's part of the matrix
 
 
 class Terms(NamedTuple):
@@ -33,9 +33,11 @@ class Divergence:
         self.channels = channels
         self.mode = kernels.ILLUMINATIONS.index(illumination)
         self.layout = kernels.term_layout(2 * channels, keys, self.mode)
-        self.products = [("second", "precision"), ("mean", "pull")]
+        # The pairs of terms whose inner products ``kernels.solve`` takes.
+        self.products = [("second", "precision"), ("mean", "precision_mean")]
         if illumination == "affine":
-            self.products.append(("lever", "mean"))
+            self.products.append(("precision_ones", "mean"))
+        # How many images' terms fit in ``_BLOCK_BYTES``.
         self.block = max(8, _BLOCK_BYTES // (8 * self.layout["rows"] * self.layout["pitch"]))
 
     def empty_terms(self, count: int) -> Terms:
@@ -76,6 +78,7 @@ class Divergence:
             run_all(work, tiles, n_jobs)
 
     def _tile(self, x: Terms, y: Terms, diagonal: bool) -> Floats:
+        """The distances from x to y. With ``diagonal`` y is x, and only the upper half is made."""
         products = np.empty((2 * len(self.products), len(x.values), len(y.values)))
         for i, (first, second) in enumerate(self.products):
             np.matmul(self._term(x, first), self._term(y, second).T, out=products[2 * i])
@@ -87,6 +90,7 @@ class Divergence:
         return kernels.solve(*x, *y, products, size, keys, self.mode, diagonal)
 
     def _term(self, terms: Terms, name: str) -> Floats:
+        """One named term of every key, as a row for each image."""
         at, size = self.layout, self.layout["size"]
         rows = at["precision"] - at["second"] if name in ("second", "precision") else size
         return terms.values[:, at[name] : at[name] + rows].reshape(len(terms.values), -1)

@@ -1,4 +1,4 @@
-"""What one Radon key holds of an image, for looking at."""
+"""The pairs and the lines that make up one Radon key of an image, for plots."""
 
 from typing import Any
 
@@ -15,7 +15,8 @@ from .settings import RadonSettings
 _MOST_PAIRS = 200_000
 
 
-def _contents(image: Source, key: int, settings: RadonSettings) -> tuple[Picture, Plan, Floats]:
+def _project(image: Source, key: int, settings: RadonSettings) -> tuple[Picture, Plan, Floats]:
+    """Check the key; return the picture, its plan and its Radon pixels (lines, channels)."""
     if check_count("key", key, 0) >= settings.keys:
         raise ValueError(f"key is {key}; the keys are numbered from 0 to {settings.keys - 1}.")
     picture = image.open()
@@ -27,7 +28,7 @@ def _contents(image: Source, key: int, settings: RadonSettings) -> tuple[Picture
 
 def key_pairs(image: Source, key: int, settings: RadonSettings) -> Floats:
     """The half differences and half sums of the key's pairs, evenly thinned if they are many."""
-    _, plan, pixels = _contents(image, key, settings)
+    _, plan, pixels = _project(image, key, settings)
     runs = np.concatenate([plan.page(index).runs_of(key) for index in range(plan.page_count)])
     first, second, length = runs.T
     ends = length.cumsum()
@@ -42,7 +43,7 @@ def recovered_image(image: Source, key: int, settings: RadonSettings) -> Any:
 
     It is a masked array: some pixels lie on none of the key's lines.
     """
-    picture, plan, pixels = _contents(image, key, settings)
+    picture, plan, pixels = _project(image, key, settings)
     lines = np.zeros((plan.fan.starts[-1], pixels.shape[1] + 1))
     lines[plan.kept] = (
         np.column_stack([pixels, np.ones(len(pixels))]) * plan.weights[key, plan.orbit, None]

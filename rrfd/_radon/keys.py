@@ -15,11 +15,11 @@ from .plan import Plan, plans
 from .projection import integrate
 from .settings import RadonSettings
 
-_AMPLE_PAIRS = 500  # in the average key, of at least the default 110
+_FLOAT32_PAIRS = 500  # the fewest pairs in the average key for which float32 will do
 
 
 def radon_pixels(batch: "kernels.Batch", plan: Plan, projection: str, n_jobs: int | None) -> Floats:
-    """(images, channels, lines)."""
+    """The mean or the integral along each of the plan's lines: (images, channels, lines)."""
     pixels = np.ascontiguousarray(integrate(batch, plan.fan, n_jobs)[..., plan.kept])
     centres = batch.centres()[..., None]
     if projection == "mean":
@@ -37,8 +37,9 @@ def radon_keys(
     precise = _needs_float64(batch, settings)
     lanes = kernels.DOUBLE_LANES if precise else kernels.FLOAT_LANES
     # A square has eight symmetries and a rectangle four. They need that many lanes.
-    can_turn = picture.mask is None and lanes >= (8 if batch.height == batch.width else 4)
-    whole = batch.count - batch.count % lanes if can_turn else batch.count
+    can_use_symmetry = picture.mask is None and lanes >= (8 if batch.height == batch.width else 4)
+    # Images that fill whole vectors go as they are; the rest fill the lanes with their symmetries.
+    whole = batch.count - batch.count % lanes if can_use_symmetry else batch.count
     parts = [(0, whole, False), (whole, batch.count, True)]
     pixels, gaussians = None, []
     for start, stop, symmetric in (part for part in parts if part[0] < part[1]):
@@ -58,10 +59,11 @@ def _needs_float64(batch: "kernels.Batch", settings: RadonSettings) -> bool:
     That is so for keys of few pairs, and for sums, whose channels all follow the line's length.
     """
     lines = settings.angles * 0.6 * (batch.height + batch.width)
-    return settings.projection == "sum" or lines**2 / 2 < _AMPLE_PAIRS * max(settings.keys, 110)
+    return settings.projection == "sum" or lines**2 / 2 < _FLOAT32_PAIRS * max(settings.keys, 110)
 
 
 def _gaussians(pixels: Floats, plan: Plan, precise: bool, n_jobs: int | None) -> Floats:
+    """The packed Gaussians of as many images as fit one vector: (images, values, keys)."""
     table = kernels.RadonPixels(pixels, plan.symmetries, precise)
     trios = _trios(pixels.shape[1])
     sums = run(lambda page: table.sum_page(plan.page(page), trios), range(plan.page_count), n_jobs)

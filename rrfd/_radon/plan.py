@@ -29,6 +29,21 @@ class Plan:
 
     A ``symmetric`` plan lists only the pairs that the rectangle's symmetries do not repeat. It is
     used with the image's flipped and turned copies, which fill the lanes when other images do not.
+
+    Attributes
+    ----------
+    kept
+        Which of the fan's lines meet the mask. Everything below counts only those.
+    lengths
+        Each line's integral of an image of ones.
+    segments
+        Each line's offset, and the middle and half length of its part within the hull.
+    symmetries
+        Where each symmetry in use sends each line: (symmetries, lines).
+    orbit, members
+        Each line's orbit, and each orbit's lines. The symmetries map an orbit onto itself.
+    counts, weights
+        The pairs in each key, and the weight of each orbit's members in it: (keys, orbits).
     """
 
     def __init__(
@@ -55,22 +70,24 @@ class Plan:
         self.segments = np.ones((3, starts[-1] + kernels.PADDING))
         self.segments[:, : starts[-1]] = segments
 
+        # Orbits are numbered in the order of their first lines.
         least = self.symmetries.min(axis=0)
-        leads = least == self.symmetries[0]
-        self.orbit = (np.cumsum(leads, dtype=np.int32) - 1)[least]
-        orbits = np.count_nonzero(leads)
+        is_first = least == self.symmetries[0]
+        self.orbit = (np.cumsum(is_first, dtype=np.int32) - 1)[least]
+        orbits = np.count_nonzero(is_first)
         # Each orbit's lines, once for every symmetry, padded for the lanes.
         padded = orbits + -orbits % kernels.PADDING
         self.members = np.zeros((len(self.symmetries), padded), np.int32)
-        self.members[:, :orbits] = self.symmetries[:, leads]
+        self.members[:, :orbits] = self.symmetries[:, is_first]
         if not symmetric:
             self.symmetries = self.symmetries[:1]
         blocks = symmetric_blocks(starts, maps) if symmetric else all_blocks(starts)
         self._page_blocks = list(_paginate(blocks))
         self._pages: list[kernels.Page] = []
-        self._tally(settings.keys, n_jobs)
+        self._count_pairs(settings.keys, n_jobs)
 
-    def _tally(self, keys: int, n_jobs: int | None) -> None:
+    def _count_pairs(self, keys: int, n_jobs: int | None) -> None:
+        """List every page once to set ``weights`` and ``counts``, keeping the pages that fit."""
         tally = np.zeros((keys, len(self.orbit) + 1), np.int32)
         listed = 0
         for page in run(self._list_page, range(self.page_count), n_jobs):
@@ -97,6 +114,7 @@ class Plan:
         return len(self._page_blocks)
 
     def page(self, index: int) -> "kernels.Page":
+        """A page of runs: a kept one, or else listed anew."""
         return self._pages[index] if index < len(self._pages) else self._list_page(index)
 
     def _list_page(self, index: int) -> "kernels.Page":
@@ -121,6 +139,7 @@ def _check_size(picture: Picture, settings: RadonSettings, lines: int) -> None:
 
 
 def _hull(picture: Picture) -> Floats:
+    """The corners (x, y) of the mask's convex hull or of the image, from the image's centre."""
     if picture.mask is not None:
         return kernels.mask_hull(picture.mask.view(np.uint8))
     y, x = picture.pixels.shape[0] / 2, picture.pixels.shape[1] / 2
@@ -156,7 +175,7 @@ def _paginate(blocks: Iterable[Block]) -> Iterator[NDArray[np.int64]]:
 
 
 class _Cache:
-    """The plans used last, up to ``CACHE_BYTES``."""
+    """The most recently used plans, up to ``CACHE_BYTES``. A mask's plan is never cached."""
 
     def __init__(self) -> None:
         self.clear()

@@ -25,7 +25,7 @@ class Fan(NamedTuple):
 
 
 def make_fan(degrees: Floats, height: int, width: int, lines: int | None = None) -> Fan:
-    """``lines`` at each angle, or by default as many as cross the rectangle."""
+    """A fan of ``lines`` lines at each angle, or by default as many as cross the rectangle."""
     radians = np.radians(degrees % 360)
     cos, sin = np.cos(radians), np.sin(radians)
     cos[np.abs(cos) < 1e-15] = sin[np.abs(sin) < 1e-15] = 0

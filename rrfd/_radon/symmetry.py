@@ -12,8 +12,11 @@ from .._core import kernels
 
 
 class Block(NamedTuple):
-    """Line ``first_start + i`` pairs with ``second_start + i * start_step`` and those after it,
-    up to ``second_stop + i * stop_step``."""
+    """Pairs between the lines of two angles, all of one weight (``kernels.WHOLE`` counts once).
+
+    Line ``first_start + i`` pairs with the lines from ``second_start + i * start_step`` up to
+    ``second_stop + i * stop_step``.
+    """
 
     first_angle: int
     first_start: int
@@ -26,6 +29,7 @@ class Block(NamedTuple):
     weight: int
 
     def rows(self, some: slice) -> "Block":
+        """The part of the block that has these of its first lines."""
         return self._replace(
             first_start=self.first_start + some.start,
             first_stop=self.first_start + some.stop,
@@ -36,7 +40,7 @@ class Block(NamedTuple):
 
 @cache
 def angle_maps(angles: int, square: bool) -> list[list[int]]:
-    """Where each symmetry sends each normal, in steps of a whole turn of ``2 * angles``."""
+    """Where each symmetry sends each angle's normal, counting ``2 * angles`` steps to a turn."""
     turns = 4 if square and angles % 2 == 0 else 2
     return [
         [(sign * a + turn * 2 * angles // turns) % (2 * angles) for a in range(angles)]
@@ -70,6 +74,7 @@ def symmetric_blocks(starts: list[int], maps: list[list[int]]) -> Iterator[Block
     symmetries that leave that line in place.
     """
     angles = len(starts) - 1
+    # A family is a set of angles that the symmetries map onto each other.
     families = {tuple(sorted({row[a] % angles for row in maps})) for a in range(angles)}
     # Large families first: symmetry saves most on the pairs that they take with them.
     ordered = sorted(families, key=lambda family: (-len(family), family))

@@ -11,11 +11,11 @@ from scipy.special import softmax
 
 from .._utils.types import Codes, Floats
 
-_DOUBT_LIMIT = 6.0  # the most log odds that one cell can give against a texture
+_MAX_LOG_ODDS = 6.0  # the most log odds that one cell can give against a texture
 _EVIDENCE, _NEIGHBOURS = 0.5, 6.0  # the weights of a cell's own log odds and of its neighbours
 _EVIDENCE_BLUR, _NEIGHBOUR_BLUR = 0.7, 1.5  # the Gaussians' widths, in cells
 _ITERATIONS = 8
-_SETTLED = 0.005  # no further round follows one that changes less than this share of the cells
+_CONVERGED = 0.005  # stop after a round that changes less than this share of the cells
 
 
 def refine(probabilities: Floats, cells: Floats, inside: Floats, window: int) -> Floats:
@@ -37,19 +37,19 @@ def refine(probabilities: Floats, cells: Floats, inside: Floats, window: int) ->
             # A texture may only spread as far as a window that saw it reaches.
             seen = maximum_filter(_blur(probabilities[present], 1), window | 1, axes=(1, 2))
             evidence = _evidence(cells.reshape(labels.size, -1), labels.ravel(), present, seeds)
-            fixed = _EVIDENCE * _blur(evidence.reshape(belief.shape) * inside, _EVIDENCE_BLUR)
-            fixed += np.log(seen + 1e-4)
+            unary = _EVIDENCE * _blur(evidence.reshape(belief.shape) * inside, _EVIDENCE_BLUR)
+            unary += np.log(seen + 1e-4)
             for _ in range(_ITERATIONS):
                 belief = softmax(
-                    fixed + _NEIGHBOURS * _blur(belief * inside, _NEIGHBOUR_BLUR), axis=0
+                    unary + _NEIGHBOURS * _blur(belief * inside, _NEIGHBOUR_BLUR), axis=0
                 )
         else:
             belief[:] = 1
-        # Each region keeps the doubt that the windows had about its interior.
+        # Each region takes the mean of the windows' probabilities over its interior.
         typical = seeds @ probabilities.reshape(len(probabilities), -1).T
         refined = np.tensordot(typical, belief, (0, 0))
         earlier, labels = labels, present[belief.argmax(axis=0)]
-        if np.mean(labels != earlier) < _SETTLED:
+        if np.mean(labels != earlier) < _CONVERGED:
             break
     return refined
 
@@ -59,7 +59,10 @@ def _blur(planes: Floats, sigma: float) -> Floats:
 
 
 def _evidence(cells: Floats, labels: Codes, present: Codes, seeds: Floats) -> Floats:
-    """Each cell's log odds against each present class, by a discriminant fitted to the seeds."""
+    """Each cell's log odds for each present class against its best, by a linear discriminant.
+
+    ``seeds`` (classes, cells) weights the interior cells that the discriminant is fitted to.
+    """
     weights = seeds.mean(axis=0)
     cells = cells - weights @ cells
     spread = np.sqrt(weights @ cells**2)
@@ -69,4 +72,4 @@ def _evidence(cells: Floats, labels: Codes, present: Codes, seeds: Floats) -> Fl
     scatter = residuals.T @ (residuals * weights[:, None]) + 0.01 * np.eye(cells.shape[1])
     directions = np.linalg.solve(scatter, means.T).T
     scores = directions @ cells.T - np.sum(means * directions, axis=1)[:, None] / 2
-    return np.asarray(np.maximum(scores - scores.max(axis=0), -_DOUBT_LIMIT))
+    return np.asarray(np.maximum(scores - scores.max(axis=0), -_MAX_LOG_ODDS))

@@ -100,6 +100,7 @@ class Tile:
         self.picture = grid.raster.read(self.box)
 
     def local_key(self, n_jobs: int | None) -> "CellSums":
+        """Sum the local key over each of the tile's cells."""
         batch = make_batch([self.picture])
         ys, xs = (cuts - side.start for cuts, side in zip(self.cuts, self.box, strict=True))
         return CellSums(cell_sums(batch, ys, xs, n_jobs), plane_centres(batch)[0])

@@ -23,7 +23,7 @@ FORMAT = 1
 
 
 # What zipfile, NumPy and json raise on damaged bytes, and our own code on a wrong header.
-_DAMAGE = (
+_DAMAGE_ERRORS = (
     *(zipfile.BadZipFile, EOFError, OSError, RuntimeError, struct.error, SyntaxError, TokenError),
     *(ArithmeticError, AttributeError, LookupError, TypeError, ValueError),
 )
@@ -114,7 +114,7 @@ class Reader:
         return array
 
     def _data_offset(self, info: zipfile.ZipInfo) -> int:
-        """A member's data follows a 30-byte header that ends in the lengths of two more fields."""
+        """Where a member's data starts: after its 30-byte header, its name and its extra field."""
         self.file.seek(info.header_offset + 26)
         return int(info.header_offset + 30 + sum(struct.unpack("<HH", self.file.read(4))))
 
@@ -127,7 +127,7 @@ def read(path: StrPath, mmap: bool = False) -> Iterator[Reader]:
             yield Reader(file, os.fspath(path), mmap)
         except FormatError:
             raise
-        except _DAMAGE as error:
+        except _DAMAGE_ERRORS as error:
             raise FormatError(
                 f"{os.fspath(path)} is damaged, or was not written by rrfd.save ({error}); "
                 "restore it from a copy, or make it again."

@@ -56,7 +56,7 @@ def unpack_embedding(reader: Reader) -> Embedding:
 
 
 def pack_labels(classes: NDArray[Any]) -> Packed:
-    """pandas gives labels as objects, which only pickle could store as they are."""
+    """Pack the classes. Objects, as pandas gives, become a plain array to avoid pickle."""
     boxed = classes.dtype == object
     return {"boxed_labels": boxed}, {"classes": np.array(classes.tolist()) if boxed else classes}
 

@@ -23,25 +23,34 @@ def _set_threads(library: Any, count: int) -> None:
 
 
 class BlasLimit:
-    """A context in which BLAS has one thread. Overlapping calls share it; the last restores it.
+    """A context in which BLAS has one thread. Several threads may be inside it at once.
 
-    Some libraries have one limit for the process and some have one for each thread. So whoever
-    lowers a limit owes its restoring, and on leaving passes that debt to any caller that found the
-    limit lowered already.
+    On entering, a thread lowers each library's limit to one and saves the old value. On leaving it
+    restores what it saved, which is all that a library with a limit for each thread needs.
+
+    Other libraries have one limit for the process, so a second thread finds it at one and saves
+    nothing. If that thread is still inside when the first leaves, it takes over the saved value,
+    and restores it when it leaves in turn.
     """
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self.debts: dict[int, dict[str, tuple[Any, int]]] = {}  # by thread, then by library
-        self.heirs: set[int] = set()
+        # The limits that each thread inside must restore: thread -> path -> (library, old limit).
+        self.saved: dict[int, dict[str, tuple[Any, int]]] = {}
+        self.successors: set[int] = set()  # the threads inside that may take over a limit
 
     @property
     def held(self) -> bool:
-        return threading.get_ident() in self.debts
+        """Whether the calling thread is inside the context."""
+        return threading.get_ident() in self.saved
 
     @contextmanager
-    def __call__(self, inherit: bool = True) -> Iterator[None]:
-        """Without ``inherit`` it takes on no debts, as a task may outlive an interrupted call."""
+    def __call__(self, take_over: bool = True) -> Iterator[None]:
+        """Enter the context. A thread that is already inside changes nothing.
+
+        With ``take_over=False`` this thread restores only the limits that it lowered itself. Pool
+        tasks use that: one may outlive an interrupted call, whose limits must come back at once.
+        """
         if self.held:
             yield
             return
@@ -49,12 +58,12 @@ class BlasLimit:
         libraries = _libraries("scipy.linalg" in sys.modules)
         try:
             with self.lock:
-                owed = self.debts[thread] = {}
-                if inherit:
-                    self.heirs.add(thread)
+                lowered = self.saved[thread] = {}
+                if take_over:
+                    self.successors.add(thread)
                 for library in libraries:
                     if (count := library.num_threads) not in (1, None):
-                        owed[library.filepath] = library, count
+                        lowered[library.filepath] = library, count
                         _set_threads(library, 1)
             yield
         finally:
@@ -62,18 +71,19 @@ class BlasLimit:
                 self._leave(thread)
 
     def _leave(self, thread: int) -> None:
-        self.heirs.discard(thread)
-        for path, debt in self.debts.pop(thread, {}).items():
-            if heirs := [other for other in self.heirs if path not in self.debts[other]]:
-                self.debts[heirs[0]][path] = debt
+        """Restore the thread's saved limits, or hand each to a thread that still relies on it."""
+        self.successors.discard(thread)
+        for path, limit in self.saved.pop(thread, {}).items():
+            if others := [other for other in self.successors if path not in self.saved[other]]:
+                self.saved[others[0]][path] = limit
             else:
-                _set_threads(*debt)
+                _set_threads(*limit)
 
     def after_fork(self) -> None:
-        """The child has none of its parent's calls in progress."""
+        """Restore every limit in a forked child, where the threads that saved them are gone."""
         self.lock = threading.Lock()
-        self.heirs.clear()
-        for thread in list(self.debts):
+        self.successors.clear()
+        for thread in list(self.saved):
             self._leave(thread)
 
 

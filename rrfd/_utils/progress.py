@@ -9,7 +9,7 @@ Result = TypeVar("Result")
 def with_progress(
     results: Iterable[tuple[int, Result]], progress: bool, count: int
 ) -> Iterator[Result]:
-    """Pass on results that come with the number of images behind each."""
+    """Yield the result of each (images done, result), with a bar if ``progress`` is set."""
     if not progress:
         yield from (result for _, result in results)
         return

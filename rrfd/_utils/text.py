@@ -28,6 +28,7 @@ def write_rows(rows: Sequence[Row], style: str, out: TextIO) -> None:
 
 
 def _spreadsheet_cell(value: object) -> object:
+    """A CSV cell, with a quote before any text that a spreadsheet would run as a formula."""
     if not isinstance(value, str):
         return value
     text = printable(value)

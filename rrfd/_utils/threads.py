@@ -17,6 +17,7 @@ from .blas import single_threaded_blas
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+# In a pool thread, ``_task.abandoned`` is an event that is set once the caller has stopped waiting.
 _task = threading.local()
 
 
@@ -46,6 +47,7 @@ def _cores() -> int:
 
 @cache
 def _cores_within(affinity: frozenset[int]) -> int:
+    """The number of usable cores. ``affinity`` is only the cache's key."""
     from joblib import cpu_count  # knows affinity and cgroup quotas; slow to import
 
     return int(cpu_count())
@@ -94,11 +96,12 @@ def spans(count: int, size: int) -> list[slice]:
 def _run_in_pool(
     work: Callable[[Item], Result], items: Iterator[Item], threads: int
 ) -> Iterator[Result]:
+    """Yield ``work(item)`` in order from the pool. Tasks share the caller's limit on BLAS."""
     abandoned, limited = threading.Event(), single_threaded_blas.held
 
     def task(item: Item) -> Result:
         _task.abandoned = abandoned
-        with single_threaded_blas(inherit=False) if limited else nullcontext():
+        with single_threaded_blas(take_over=False) if limited else nullcontext():
             return work(item)
 
     pool, pool_size = _pool()
@@ -125,6 +128,7 @@ def _pool() -> tuple[ThreadPoolExecutor, int]:
 
 
 def in_forked_child(reset: Callable[[], None]) -> None:
+    """Have ``reset`` called in the child after every fork."""
     if sys.platform != "win32":
         os.register_at_fork(after_in_child=reset)
 

@@ -96,6 +96,7 @@ class ShardedDescriptors(Descriptors):
         return np.flatnonzero(index) if index.dtype == bool else index % len(self)
 
     def _shard(self, number: int) -> Descriptors:
+        """Map one shard and check it against the manifest; its checksum, on first use only."""
         path = self.folder / self.shards[number].name
         shard = read_shard(path, verify=number not in self.verified)
         if (
