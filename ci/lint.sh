@@ -7,4 +7,5 @@ ruff check .
 ruff format --check .
 cython-lint rrfd/_core/*.pyx rrfd/_core/*.pxi
 mypy
+python ci/check_docstrings.py
 python -m mypy.stubtest --concise --mypy-config-file pyproject.toml --ignore-missing-stub rrfd._core.baseline

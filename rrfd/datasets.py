@@ -33,6 +33,7 @@ def load_folder(folder: StrPath) -> tuple[list[str], NDArray[np.str_]]:
     Parameters
     ----------
     folder : path
+        The folder that holds the classes.
 
     Returns
     -------

@@ -10,16 +10,43 @@ _SIDE = 96
 
 
 def photographs() -> dict[str, NDArray[np.uint8]]:
-    """Brick, grass and gravel, each 512 × 512."""
+    """Load the photographs of brick, grass and gravel. They need the ``demo`` extra.
+
+    Returns
+    -------
+    dict
+        From each name to a grey uint8 array of 512 × 512.
+    """
     from skimage import data
 
     return {name: getattr(data, name)() for name in ("brick", "grass", "gravel")}
 
 
 def views(per_class: int, half: int, seed: int = 0) -> tuple[NDArray[np.uint8], NDArray[np.str_]]:
-    """Turned, sheared, zoomed and re-exposed crops of the top (0) or bottom (1) half of each.
+    """Make turned, sheared, zoomed and re-exposed crops of the three photographs.
 
-    Views of different halves share no pixel, so one half can train and the other test.
+    Parameters
+    ----------
+    per_class : int
+        How many crops of each.
+    half : {0, 1}
+        Crop the top half or the bottom half. They share no pixel, so one can train and the other
+        test.
+    seed : int, default 0
+        It fixes the crops.
+
+    Returns
+    -------
+    images : ndarray of shape (3 * per_class, 96, 96)
+        Grey, as uint8.
+    labels : ndarray of str
+        The photograph of each.
+
+    Examples
+    --------
+    >>> images, labels = views(2, half=0)
+    >>> images.shape, labels[::2].tolist()
+    ((6, 96, 96), ['brick', 'grass', 'gravel'])
     """
     rng = np.random.default_rng([seed, half])
     halves = {name: np.split(photo, 2)[half] for name, photo in photographs().items()}

@@ -77,7 +77,7 @@ def describe(
         images and settings are unchanged.
     chunk_size : int, optional
         Images in a task: by default up to 256, or 4096 for a shard.
-    masks : collection of boolean arrays, optional
+    masks : collection of arrays of bool, optional
         One for each image, or None; True inside.
     nodata : float, optional
         A pixel value that stands for outside the mask.

@@ -39,7 +39,20 @@ _MOST_PIXELS_A_SIDE = 2000
 
 
 def sinogram(image: Any, angles: ArrayLike | None = None) -> Figure:
-    """Draw an image beside its Radon transform."""
+    """Draw an image beside its Radon transform.
+
+    Parameters
+    ----------
+    image : array, path or Pillow image
+        The picture.
+    angles : array of float, optional
+        In degrees; by default 0, 1, ..., 179.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A new figure.
+    """
     degrees = np.sort(np.arange(180) if angles is None else np.atleast_1d(angles))
     values = np.atleast_3d(radon(image, degrees)).mean(axis=2)
     figure, (left, right) = plt.subplots(1, 2, figsize=(9, 4), layout="constrained")
@@ -52,7 +65,24 @@ def sinogram(image: Any, angles: ArrayLike | None = None) -> Figure:
 
 
 def key_image(image: Any, key: int, angle_step: float = 30, bin_size: float = 0.1) -> Figure:
-    """Draw an image beside what one key holds of it: the key's Radon pixels, projected back."""
+    """Draw an image beside what one key holds of it: the key's Radon pixels, projected back.
+
+    Parameters
+    ----------
+    image : array, path or Pillow image
+        The picture.
+    key : int
+        The key's number, from 0; there are 110 by default.
+    angle_step : float, default 30
+        Degrees between projections, as in :func:`rrfd.describe`.
+    bin_size : float, default 0.1
+        Width of the invariants' bins, as in :func:`rrfd.describe`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A new figure.
+    """
     recovered = recovered_image(source(image), key, RadonSettings(angle_step, bin_size))
     figure, (left, right) = plt.subplots(1, 2, figsize=(8, 4.2), layout="constrained")
     _show(left, image, "image")
@@ -61,7 +91,24 @@ def key_image(image: Any, key: int, angle_step: float = 30, bin_size: float = 0.
 
 
 def key_histogram(image: Any, key: int, angle_step: float = 30, bin_size: float = 0.1) -> Figure:
-    """Draw the histogram of one key's pairs, along their two principal axes."""
+    """Draw the histogram of one key's pairs, along their two principal axes.
+
+    Parameters
+    ----------
+    image : array, path or Pillow image
+        The picture.
+    key : int
+        The key's number, from 0; there are 110 by default.
+    angle_step : float, default 30
+        Degrees between projections, as in :func:`rrfd.describe`.
+    bin_size : float, default 0.1
+        Width of the invariants' bins, as in :func:`rrfd.describe`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A new figure.
+    """
     pairs = key_pairs(source(image), key, RadonSettings(angle_step, bin_size))
     pairs -= pairs.mean(axis=0)
     directions = np.linalg.eigh(pairs.T @ pairs)[1]
@@ -81,7 +128,30 @@ def accuracy_by_angle_step(
     groups: ArrayLike | None = None,
     method: Method = PAPER,
 ) -> Figure:
-    """Measure and draw the accuracy at each angle step, with its deviation over the splits."""
+    """Measure and draw the accuracy at each angle step, with its deviation over the splits.
+
+    Parameters
+    ----------
+    images : collection
+        Images as :func:`rrfd.describe` takes them. They are described once for each step.
+    labels : array of shape (images,)
+        The class of each image.
+    angle_steps : sequence of float
+        The steps to compare, in degrees. Each must divide 180.
+    train_per_class : sequence of int, default (5,)
+        The numbers of training images a class. Each gets a curve.
+    splits : int, default 10
+        Random splits for each point.
+    groups : array of shape (images,), optional
+        The specimen that each image shows, which never stands on both sides of a split.
+    method : rrfd.evaluation.Method, default PAPER
+        The classifier to measure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A new figure.
+    """
     methods = [
         replace(method, settings=replace(method.settings, angle_step=step)) for step in angle_steps
     ]
@@ -101,7 +171,24 @@ def accuracy_by_angle_step(
 
 
 def confusion(images: Any, truth: ArrayLike, predicted: ArrayLike, most: int = 12) -> Figure:
-    """Draw the confusion matrix, and up to ``most`` of the misclassified images."""
+    """Draw the confusion matrix, and some of the misclassified images.
+
+    Parameters
+    ----------
+    images : collection
+        Images as :func:`rrfd.describe` takes them. Only those that are shown are read.
+    truth : array of shape (images,)
+        The right labels.
+    predicted : array of shape (images,)
+        The classifier's labels.
+    most : int, default 12
+        How many misclassified images to show at most, spread evenly over them.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A new figure.
+    """
     opened = list(sources(images))
     truth, predicted = np.asarray(truth), np.asarray(predicted)
     if not 0 < len(opened) == len(truth) == len(predicted):
@@ -135,7 +222,24 @@ def confusion(images: Any, truth: ArrayLike, predicted: ArrayLike, most: int = 1
 
 
 def neighbours(query: Any, images: Any, distances: ArrayLike, names: Any = None) -> Figure:
-    """Draw a query beside its neighbours. They are named by their files, or by ``names``."""
+    """Draw a query beside its neighbours.
+
+    Parameters
+    ----------
+    query : array, path or Pillow image
+        The image that was searched for.
+    images : collection
+        Its neighbours, in order.
+    distances : array of float
+        One for each neighbour.
+    names : sequence of str, optional
+        A title for each neighbour; by default its file's name.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A new figure.
+    """
     images = list(images)
     if names is None:
         names = [os.path.basename(x) if isinstance(x, str | os.PathLike) else "" for x in images]
@@ -154,7 +258,22 @@ def neighbours(query: Any, images: Any, distances: ArrayLike, names: Any = None)
 
 
 def texture_map(image: Any, labels: ArrayLike, classes: ArrayLike | None = None) -> Figure:
-    """Draw an image beside its map. ``classes`` name a map of indices or of probabilities."""
+    """Draw an image beside its map.
+
+    Parameters
+    ----------
+    image : array, path or Pillow image
+        The picture.
+    labels : array of shape (height, width) or (height, width, classes)
+        Any result of ``predict_map`` or of :func:`rrfd.segment`. Masked pixels stay uncoloured.
+    classes : array, optional
+        The names for a map of indices or of probabilities.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A new figure.
+    """
     image, labels = source(image), np.ma.asarray(labels)
     if labels.shape[:2] != (shape := Raster.open(image).shape[:2]):
         raise ValueError(f"The map has shape {labels.shape}, but the image is {shape}.")

@@ -251,7 +251,7 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
             a quarter of their side apart, or ``stride`` if that is more.
         output : {"labels", "indices", "probabilities"}, default "labels"
             Indices into ``classes_`` take far less memory than string labels.
-        mask : boolean array, optional
+        mask : array of bool, optional
             True inside. The result is then a masked array.
         nodata : float, optional
             A pixel value that stands for outside the mask.

@@ -66,7 +66,7 @@ def describe(
         Whether a Radon pixel is its line's mean or, as in the paper, its integral.
     local : bool, default False
         Add the local key, which the classifier, the transformer and the index need.
-    masks : collection of boolean arrays, optional
+    masks : collection of arrays of bool, optional
         One for each image, or None; True inside.
     n_jobs : int, optional
         Threads to use; all cores by default. It never changes the result.

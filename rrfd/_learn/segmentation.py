@@ -56,7 +56,7 @@ def segment(
         What to ignore: a factor on the pixels, a factor and an offset, or nothing.
     oriented : bool, default False
         Tell apart textures that differ only in direction.
-    mask : boolean array, optional
+    mask : array of bool, optional
         True inside.
     nodata : float, optional
         A pixel value that stands for outside the mask.

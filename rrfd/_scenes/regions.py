@@ -19,7 +19,7 @@ def describe_regions(image: Any, labels: Any, **options: Any) -> tuple[NDArray[A
     ----------
     image : array, path or Pillow image
         The picture that the regions lie in.
-    labels : integer array of the image's height and width
+    labels : array of int, of shape (height, width)
         The region of each pixel; 0 is the background. Each must span at least 8 pixels a side.
     **options
         Passed to :func:`describe`.

@@ -58,7 +58,7 @@ def describe_windows(
         Whether a Radon pixel is its line's mean or its integral.
     local : bool, default True
         Add the local key, which the classifier, the transformer and the index need.
-    mask : boolean array, optional
+    mask : array of bool, optional
         True inside. A window whose inside spans under 8 pixels a side gets Radon counts of zero,
         and a classifier gives it even odds.
     nodata : float, optional
