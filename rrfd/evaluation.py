@@ -2,23 +2,24 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from ._estimators.base import set_everywhere
 from ._estimators.classifier import RRFDClassifier
 from ._estimators.index import TextureIndex
-from ._features.describing import as_descriptors
+from ._estimators.labels import encode_groups, encode_labels
+from ._features.describing import as_descriptors, map_descriptors
 from ._features.descriptors import Descriptors
 from ._features.distances import pairwise_distances
 from ._features.embedding import Embedding
 from ._features.settings import Settings
+from ._learn.near_copies import NearCopies, linked, near_copy_groups, summarise_copies
 from ._learn.paper import PAPER_ILLUMINATION, PAPER_PROJECTION, PAPER_SIGMA, check_kernel_options
-from ._learn.training import indexable
+from ._learn.splits import Split, check_divisible, draw_splits, group_counts
+from ._learn.training import blank_rows, indexable
 from ._utils.blas import single_threaded_blas
 from ._utils.checks import check_count
 from ._utils.threads import run, spans
@@ -88,23 +89,13 @@ DEFAULT = Method()
 PAPER = Method(True, Settings(projection=PAPER_PROJECTION, local=True), PAPER_ILLUMINATION)
 
 
-class Split(NamedTuple):
-    """The rows to train on and the rows to test on.
-
-    Parameters
-    ----------
-    train, test : ndarray of int
-        Positions in the collection.
-    """
-
-    train: Codes
-    test: Codes
-
-
 class Evaluation:
     """A labelled collection, described once for any number of splits.
 
-    Images of one group never stand on both sides of a split. Exact duplicates join one group.
+    Images of one group never stand on both sides of a split, and exact duplicates are one group.
+    Without ``groups``, so are near copies: mirrored, turned, slightly shifted or re-exposed. If
+    those make up a whole class, it could not be split, so near copies are not grouped at all.
+    Windows outside their mask are left out.
 
     Parameters
     ----------
@@ -128,7 +119,12 @@ class Evaluation:
     codes : ndarray of int
         The position of each image's label in ``classes``.
     groups : ndarray of int
-        The group of each image, once duplicates are joined.
+        The group of each image, once copies are joined.
+    near_copies : int
+        How many images were found to have a near copy; 0 if groups were given.
+    single_specimen_classes : ndarray
+        The classes that near copies would make one group. If there are any, copies may stand on
+        both sides of a split, and the accuracy is that of recognising the same specimens.
     descriptors : Descriptors
         Those of the images.
 
@@ -149,20 +145,41 @@ class Evaluation:
         progress: bool = False,
     ) -> None:
         self.method, self.n_jobs = method, n_jobs
-        self.classes, self.codes = np.unique(labels, return_inverse=True)
-        if len(self.classes) < 2:
-            raise ValueError("An evaluation needs at least two classes.")
         images = indexable(images, method.settings)
-        for name, values in (("labels", self.codes), ("groups", groups)):
-            if values is not None and len(values) != len(images):
-                raise ValueError(
-                    f"There are {len(images)} images but {len(values)} {name}; give one for each."
-                )
+        blank = blank_rows(images)
+        self.classes, self.codes = encode_labels(labels, blank)
+        self._rows, groups = np.flatnonzero(~blank), encode_groups(groups, blank)
+        self._has_groups = groups is not None
+        if groups is not None:
+            check_divisible(self.classes, self.codes[self._rows], groups[self._rows])
         if not isinstance(images, Descriptors):
             images = as_descriptors(images, method.settings, n_jobs, progress)
         self.descriptors = images
-        copies = np.unique(self.descriptors._fingerprints(), axis=0, return_inverse=True)[1].ravel()
-        self.groups = _join_groups(copies, copies if groups is None else groups)
+        self.groups, copies = self._find_groups(groups)
+        self.near_copies = copies.images
+        self.single_specimen_classes = self.classes[list(copies.split_classes)]
+
+    def _find_groups(self, given: Codes | None) -> tuple[Codes, NearCopies]:
+        """Join exact duplicates with the given groups or, without any, with near copies."""
+        described, rows = self.descriptors, self._rows
+        embedding = Embedding(1, self.method.illumination.replace("paper", "gain"))
+        embedding = embedding.fitted_to(described)
+
+        def measure(part: Descriptors) -> tuple[NDArray[Any], ...]:
+            return part._fingerprints(), part._sketches(), embedding.local(part)[0]
+
+        with single_threaded_blas():
+            parts = map_descriptors(measure, described, described.settings, self.n_jobs)
+            fingerprints, sketches, vectors = map(np.concatenate, zip(*parts, strict=True))
+            groups, copies = given, NearCopies()
+            if groups is None:
+                groups, codes = np.arange(len(described)), self.codes[rows]
+                found = near_copy_groups(vectors[rows], sketches[rows], codes, None, self.n_jobs)
+                copies = summarise_copies(codes, found)
+                if not copies.split_classes:
+                    groups[rows] = len(groups) + found
+        duplicates = np.unique(fingerprints, axis=0, return_inverse=True)[1].ravel()
+        return _join_groups(duplicates, groups), copies
 
     def splits(self, train_per_class: int = 5, count: int = 10, seed: int = 0) -> list[Split]:
         """Draw random splits that keep each group on one side; see :func:`random_splits`.
@@ -181,9 +198,14 @@ class Evaluation:
         list of Split
             Each has the rows to train on and to test on.
         """
-        return list(
-            random_splits(self.classes[self.codes], train_per_class, count, seed, self.groups)
-        )
+        rows = self._rows
+        labels, groups = self.classes[self.codes[rows]], self.groups[rows]
+        # Found copies must not make training images more alike than a user's own pick would be.
+        # So those are drawn one by one, if that leaves enough groups to test on.
+        fewest = group_counts(self.codes[rows], groups).min()
+        by_group = self._has_groups or 2 * check_count("train_per_class", train_per_class) > fewest
+        drawn = draw_splits(labels, train_per_class, count, seed, groups, by_group)
+        return [Split(rows[train], rows[test]) for train, test in drawn]
 
     def predictions(self, splits: list[Split]) -> list[Codes]:
         """Fit a classifier to each split's training images, and classify its test images.
@@ -236,11 +258,12 @@ class Evaluation:
         float
             The share of images whose nearest image outside their group is of their class.
         """
+        described, codes, groups = self.descriptors, self.codes[self._rows], self.groups[self._rows]
+        if len(codes) < len(described):
+            described = described[self._rows]
         if self.method.paper:
-            distances = pairwise_distances(
-                self.descriptors, None, self.method.illumination, self.n_jobs
-            )
-            distances[self.groups[:, None] == self.groups] = np.inf
+            distances = pairwise_distances(described, None, self.method.illumination, self.n_jobs)
+            distances[groups[:, None] == groups] = np.inf
             nearest = distances.argmin(axis=1)
         else:
             index = TextureIndex(
@@ -248,14 +271,14 @@ class Evaluation:
                 oriented=self.method.oriented,
                 downscale=self.descriptors.settings.downscale,
                 n_jobs=self.n_jobs,
-            ).fit(self.descriptors)
-            enough = min(len(self.codes), int(np.bincount(self.groups).max()) + 1)
-            _, neighbours = index.kneighbors(self.descriptors, enough)
-            outside = self.groups[neighbours] != self.groups[:, None]
+            ).fit(described)
+            enough = min(len(codes), int(np.bincount(groups).max()) + 1)
+            _, neighbours = index.kneighbors(described, enough)
+            outside = groups[neighbours] != groups[:, None]
             nearest = neighbours[np.arange(len(neighbours)), outside.argmax(axis=1)]
-        if np.any(self.groups[nearest] == self.groups):
+        if np.any(groups[nearest] == groups):
             raise ValueError("All the images are in one group, so none has a neighbour outside it.")
-        return float(np.mean(self.codes[nearest] == self.codes))
+        return float(np.mean(codes[nearest] == codes))
 
 
 def random_splits(
@@ -275,12 +298,12 @@ def random_splits(
         It fixes the splits.
     groups : array of shape (images,), optional
         The specimen that each image shows. Training images are then taken a group at a time, and
-        the unused images of their groups are left out of the test.
+        the unused images of their groups are left out of the test. A group may span classes.
 
-    Yields
-    ------
-    Split
-        The rows to train on and to test on.
+    Returns
+    -------
+    iterator of Split
+        Each has the rows to train on and to test on.
 
     Raises
     ------
@@ -293,35 +316,11 @@ def random_splits(
     >>> len(train), len(test)
     (2, 6)
     """
-    size, rng = (
-        check_count("train_per_class", train_per_class),
-        np.random.default_rng(check_count("seed", seed, 0)),
-    )
-    labels = np.asarray(labels)
-    groups = np.arange(len(labels)) if groups is None else np.asarray(groups)
-    members = {label: np.flatnonzero(labels == label) for label in np.unique(labels).tolist()}
-    for _ in range(check_count("splits", count)):
-        train = np.concatenate(
-            [_by_group(rng.permutation(rows), groups)[:size] for rows in members.values()]
-        )
-        tested = ~np.isin(groups, groups[train])
-        for label, rows in members.items():
-            if not tested[rows].any():
-                raise ValueError(
-                    f"Class {label!r} has {len(rows)} images in {len(np.unique(groups[rows]))} "
-                    f"groups, so training on {size} leaves none to test; train on fewer."
-                )
-        yield Split(train, np.flatnonzero(tested))
+    return draw_splits(labels, train_per_class, count, seed, groups, True)
 
 
-def _by_group(rows: Codes, groups: NDArray[Any]) -> Codes:
-    """Gather each group's rows at the place of its first."""
-    _, first, group_of = np.unique(groups[rows], return_index=True, return_inverse=True)
-    return rows[np.argsort(first[group_of], kind="stable")]
-
-
-def _join_groups(first: Any, second: Any) -> Codes:
+def _join_groups(first: Codes, second: Codes) -> Codes:
     """Number the sets of images that either grouping links."""
-    a, b = (np.unique(grouping, return_inverse=True)[1] for grouping in (first, second))
-    links = coo_array((np.ones(len(a)), (a, len(a) + b)), shape=(2 * len(a), 2 * len(a)))
-    return np.asarray(connected_components(links, directed=False)[1][a], np.intp)
+    count = len(first)
+    second = np.unique(second, return_inverse=True)[1]
+    return linked(first, count + second, 2 * count)[first]

@@ -11,8 +11,9 @@ from sklearn.svm import SVC
 from sklearn.utils.validation import validate_data
 
 from ._estimators.base import HoldsModel, TakesImages
+from ._estimators.labels import encode_labels
 from ._estimators.lfda import KernelLFDA
-from ._features.describing import as_descriptors
+from ._features.describing import as_descriptors, join_if_listed
 from ._features.descriptors import Descriptors
 from ._features.settings import Settings
 from ._learn.paper import (
@@ -23,6 +24,8 @@ from ._learn.paper import (
     PairVotes,
     check_kernel_options,
 )
+from ._learn.training import blank_rows, indexable
+from ._learn.unknown import with_unknown
 from ._utils.checks import check_positive
 from ._utils.threads import check_n_jobs, run_aside
 from ._utils.types import Floats
@@ -30,7 +33,27 @@ from ._utils.types import Floats
 __all__ = ["Describer", "JeffreyKernel", "OneAgainstOneSVM", "paper_classifier"]
 
 
+class _FixedOutput:
+    """A step whose output is no table. It lets ``Pipeline.set_output`` reach the others."""
+
+    def set_output(self, *, transform: Any = None) -> Self:
+        """Do nothing, as this step's output has one form.
+
+        Parameters
+        ----------
+        transform : str, optional
+            Ignored.
+
+        Returns
+        -------
+        object
+            This step.
+        """
+        return self
+
+
 class Describer(
+    _FixedOutput,
     HoldsModel[Settings],
     TakesImages,
     TransformerMixin,
@@ -110,7 +133,9 @@ class Describer(
         return tags
 
 
-class JeffreyKernel(HoldsModel[DistanceKernel], TakesImages, TransformerMixin, BaseEstimator):
+class JeffreyKernel(
+    _FixedOutput, HoldsModel[DistanceKernel], TakesImages, TransformerMixin, BaseEstimator
+):
     """Turn descriptors into their kernel with the training descriptors.
 
     Parameters
@@ -283,14 +308,27 @@ class OneAgainstOneSVM(HoldsModel[PairVotes], ClassifierMixin, BaseEstimator):
             check_positive("C", self.C)
 
 
-class _CheckedPipeline(Pipeline):
-    """A pipeline that checks its later steps' parameters before its first reads any image."""
+class _PaperPipeline(Pipeline):
+    """A pipeline that checks all it can before reading any image, and knows blank windows."""
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         for _, step in self.steps:
             getattr(step, "_check_parameters", lambda: None)()
+        if isinstance(self[0], Describer) and y is not None:
+            X = indexable(X, self[0]._check_parameters())
+            classes, codes = encode_labels(y, blank := blank_rows(X))
+            X, y = X[~blank] if blank.any() else X, classes[codes[~blank]]
         super().fit(X, y, **params)
         return self
+
+    def predict(self, X: Any, **params: Any) -> NDArray[Any]:
+        X = join_if_listed(X)
+        labels: NDArray[Any] = super().predict(X, **params)
+        if isinstance(X, Descriptors) and (blank := X._blank()).any():
+            with_blank = with_unknown(self.classes_)
+            labels = labels.astype(with_blank.dtype)
+            labels[blank] = with_blank[-1]
+        return labels
 
 
 def paper_classifier(sigma: float | str = PAPER_SIGMA, n_jobs: int | None = None) -> Pipeline:
@@ -322,7 +360,7 @@ def paper_classifier(sigma: float | str = PAPER_SIGMA, n_jobs: int | None = None
     >>> paper_classifier().set_params(describe__angle_step=15)["describe"]
     Describer(angle_step=15, projection='sum')
     """
-    return _CheckedPipeline(
+    return _PaperPipeline(
         [
             ("describe", Describer(projection=PAPER_PROJECTION, n_jobs=n_jobs)),
             ("kernel", JeffreyKernel(PAPER_ILLUMINATION, sigma, n_jobs)),

@@ -225,3 +225,11 @@ def local_values(image, mask=None):
         laplacian = sum(derivatives(levels, 1)[2:4])
         values.append(np.sign(laplacian) * np.sqrt(np.abs(laplacian)))
     return np.array(values), np.array(directions)
+
+
+def sketch(image, side=24):
+    """The intensity's mean over each of side × side equal parts, stretched over 16 bits."""
+    means = np.atleast_3d(image).mean(axis=2)
+    for _ in range(2):
+        means = means.repeat(side, axis=0).reshape(side, len(means), -1).mean(axis=1).T
+    return 65535 * (means - means.min()) / np.ptp(means)

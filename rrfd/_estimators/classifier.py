@@ -1,6 +1,6 @@
 """The default classifier, as a scikit-learn estimator."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,14 +10,15 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from .._features.embedding import Embedding
 from .._features.settings import Settings
 from .._io.raster import Raster
-from .._learn.classifier import Classifier, check_reject, with_unknown
-from .._learn.training import fit_classifier, indexable
+from .._learn.classifier import Answers, Classifier, check_reject
+from .._learn.training import blank_rows, fit_classifier, indexable
+from .._learn.unknown import with_unknown
 from .._scenes.maps import check_map_sizes, map_grid
 from .._scenes.painting import Painter
 from .._utils.threads import check_n_jobs
 from .._utils.types import Floats
 from .base import HoldsModel, TakesImages
-from .labels import encode_groups, encode_labels
+from .labels import encode_groups, encode_labels, label_accuracy
 
 
 class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseEstimator):
@@ -46,7 +47,8 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
         Let ``predict`` answer ``unknown_label`` for strange images. This is about the share of
         familiar images that will be rejected too, such as 0.05.
     unknown_label : str or number, optional
-        By default ``"unknown"`` among string labels and -1 among numbers.
+        By default ``"unknown"`` among string labels and -1 among numbers. If that is a class, it
+        is ``"(unknown)"`` or the next free number below.
     angle_step : float, default 30
         Degrees between projections, as in :func:`rrfd.describe`.
     bin_size : float, default 0.1
@@ -64,6 +66,9 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
     >>> model.predict(images[[2, 5]]).tolist()
     ['rough', 'smooth']
     """
+
+    # Under scikit-learn's metadata routing, groups reach ``fit`` without being asked for.
+    __metadata_request__fit: ClassVar = {"groups": True}
 
     def __init__(
         self,
@@ -96,10 +101,12 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
         X : collection of images, or Descriptors
             Images as :func:`rrfd.describe` takes them, or descriptors made with ``local=True``.
         y : array of shape (images,)
-            The class of each image. There must be at least two classes.
+            The class of each image. There must be at least two classes, and they count equally
+            however many images each has. Windows outside their mask are left out.
         groups : array of shape (images,), optional
             The specimen that each image shows. The inner validation holds a specimen's images out
-            together, which keeps its choices and the probabilities honest.
+            together, which keeps its choices and the probabilities honest. Without it, near copies
+            (mirrored, turned, slightly shifted or re-exposed) are found and held out together.
 
         Returns
         -------
@@ -111,14 +118,16 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
         check_reject(self.reject)
         check_n_jobs(self.n_jobs)
         images = indexable(X, settings)
-        classes, codes = encode_labels(y, len(images))
-        groups = encode_groups(groups, len(images))
+        blank = blank_rows(images)
+        classes, codes = encode_labels(y, blank)
+        groups = encode_groups(groups, blank)
         if self.reject is not None:
             with_unknown(classes, self.unknown_label)  # refuses a label that is taken
         model = fit_classifier(
             images, classes, codes, groups, settings, embedding, self.n_jobs, self.progress
         )
-        model.novelty_threshold(self.reject)  # refuses if nothing could be held out
+        if self.reject is not None:
+            model.discriminant.novelty_threshold(self.reject)  # refuses if none was held out
         return self._holding(model)
 
     @property
@@ -138,8 +147,18 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
 
     @property
     def held_out_accuracy_(self) -> float:
-        """The accuracy of the inner validation; NaN if too few images could be held out."""
+        """The inner validation's mean recall over the classes; NaN if too little was held out."""
         return self._model.discriminant.held_out_accuracy
+
+    @property
+    def near_copies_(self) -> int:
+        """How many training images were found to have a near copy; 0 if groups were given."""
+        return self._model.near_copies.images
+
+    @property
+    def single_specimen_classes_(self) -> NDArray[Any]:
+        """The classes whose images are all near copies, and so were held out one at a time."""
+        return self.classes_[list(self._model.near_copies.split_classes)]
 
     def decision_function(self, X: Any) -> Floats:
         """Score each class for each image.
@@ -160,8 +179,9 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
     def predict_proba(self, X: Any) -> Floats:
         """Give the probability of each class, calibrated on held-out training images.
 
-        They assume that the classes are equally common and that the image is of one of them.
-        Where no image could be held out, as with one a class, they only rank the classes.
+        They assume that the classes are equally common. For an image unlike all the training
+        images, they fade towards even odds. Where no image could be held out, as with one a class,
+        they only rank the classes.
 
         Parameters
         ----------
@@ -186,7 +206,8 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
         Returns
         -------
         ndarray of shape (images,)
-            The labels. With ``reject``, a strange image gets ``unknown_label``.
+            The labels. A window outside its mask gets ``unknown_label``, and with ``reject`` so
+            does a strange image.
         """
         return self.predict_with_probability(X)[0]
 
@@ -205,7 +226,51 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
         probabilities : ndarray of shape (images,)
             That of each image's likeliest class.
         """
-        return self._model.predict(X, self.reject, self.unknown_label, self.n_jobs, self.progress)
+        return self._answers(X)[:2]
+
+    def predict_with_novelty(self, X: Any) -> tuple[NDArray[Any], Floats, Floats]:
+        """Give the labels, their probabilities and the novelty, reading each image once.
+
+        Parameters
+        ----------
+        X : collection of images, or Descriptors
+            Images as :func:`rrfd.describe` takes them, or descriptors made with ``local=True``.
+
+        Returns
+        -------
+        labels : ndarray of shape (images,)
+            As ``predict`` gives them.
+        probabilities : ndarray of shape (images,)
+            That of each image's likeliest class.
+        novelty : ndarray of shape (images,)
+            As ``novelty_score`` gives it.
+        """
+        return self._answers(X, novelty=True)[:]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Measure the share of images whose predicted label is right.
+
+        A rejected image is wrong, unless its true label is ``unknown_label``.
+
+        Parameters
+        ----------
+        X : collection of images, or Descriptors
+            Images as :func:`rrfd.describe` takes them, or descriptors made with ``local=True``.
+        y : array of shape (images,)
+            The true labels.
+        sample_weight : array of shape (images,), optional
+            How much each image counts.
+
+        Returns
+        -------
+        float
+            From 0 to 1.
+        """
+        return label_accuracy(y, self.predict(X), self.classes_, sample_weight)
+
+    def _answers(self, X: Any, novelty: bool = False) -> Answers:
+        options = self.reject, self.unknown_label, self.n_jobs, self.progress
+        return self._model.predict(X, *options, novelty)
 
     def novelty_score(self, X: Any) -> Floats:
         """Measure how unlike every class each image is.
@@ -223,7 +288,7 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
         ndarray of shape (images,)
             About 1 for familiar images, and more for strange ones.
         """
-        return self._model.novelty(X, self.n_jobs, self.progress)
+        return self._model.predict(X, n_jobs=self.n_jobs, progress=self.progress, novelty=True)[2]
 
     def predict_map(
         self,

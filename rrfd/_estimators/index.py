@@ -35,15 +35,13 @@ class TextureIndex(HoldsModel[Index], MakesVectors):
     3
     """
 
-    def fit(self, images: Any, y: Any = None, *, names: Any = None) -> Self:
+    def fit(self, images: Any, names: Any = None) -> Self:
         """Store these images, in place of any before.
 
         Parameters
         ----------
         images : collection of images, or Descriptors
             Images as :func:`rrfd.describe` takes them, or descriptors made with ``local=True``.
-        y : None
-            Ignored.
         names : sequence of str, optional
             One for each image. By default an image that comes as a path is named by it.
 
@@ -57,7 +55,7 @@ class TextureIndex(HoldsModel[Index], MakesVectors):
         vectoriser, vectors = unfitted.fit_transform(images, self.n_jobs)
         return self._holding(Index(vectoriser, vectors, _names(names, paths, len(vectors))))
 
-    def add(self, images: Any, *, names: Any = None) -> Self:
+    def add(self, images: Any, names: Any = None) -> Self:
         """Store more images; they are numbered after those already there.
 
         Parameters
@@ -94,9 +92,9 @@ class TextureIndex(HoldsModel[Index], MakesVectors):
         Returns
         -------
         distances : ndarray of shape (queries, n_neighbors)
-            In rising order.
+            In rising order. A window outside its mask has NaN, and is never a neighbour.
         indices : ndarray of shape (queries, n_neighbors)
-            The neighbours' positions in ``vectors_`` and ``names_``.
+            The neighbours' positions in ``vectors_`` and ``names_``; -1 for such a window.
         """
         found = self._model.kneighbors(queries, n_neighbors, self.n_jobs)
         return found if return_distance else found[1]

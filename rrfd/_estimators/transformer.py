@@ -71,7 +71,7 @@ class RRFDTransformer(HoldsModel[Vectoriser], TransformerMixin, MakesVectors):
         Returns
         -------
         ndarray of shape (images, features)
-            The vectors, as float64.
+            The vectors, as float64. That of a window outside its mask is NaN.
         """
         self._fitted, vectors = self._unfitted_vectoriser().fit_transform(X, self.n_jobs)
         return vectors
@@ -87,7 +87,7 @@ class RRFDTransformer(HoldsModel[Vectoriser], TransformerMixin, MakesVectors):
         Returns
         -------
         ndarray of shape (images, features)
-            The vectors, as float64.
+            The vectors, as float64. That of a window outside its mask is NaN.
         """
         if self.__sklearn_is_fitted__():
             return self._model.transform(X, self.n_jobs)

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import partial
 from operator import length_hint
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._core import kernels
 from .._io.batches import make_batch
 from .._io.channels import common_channels
 from .._io.chunks import chunks
@@ -263,6 +265,10 @@ def _describe_batch(pictures: list[Picture], settings: Settings, n_jobs: int | N
         "depths": np.array([picture.depth for picture in pictures], np.uint8),
     }
     if settings.local:
-        statistics = {"local": local_key(batch, n_jobs), "centres": plane_centres(batch)}
-        columns |= {name: statistics[name] for name in settings.recipe.statistics}
+        compute: dict[str, Callable[[kernels.Batch], NDArray[Any]]] = {
+            "local": partial(local_key, n_jobs=n_jobs),
+            "centres": plane_centres,
+            "sketch": kernels.sketches,
+        }
+        columns |= {name: compute[name](batch) for name in settings.recipe.statistics}
     return Descriptors(settings, batch.channels, columns)

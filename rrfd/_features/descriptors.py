@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from .._core import kernels
 from .._io.channels import common_channels, usual_depth
 from .._utils.packing import sub_triangle, triangle_index, triangle_size
-from .._utils.types import Floats
+from .._utils.types import Floats, Mask
 from .settings import Settings
 
 # Which of a grey key's two values, the half difference and the half sum, each RGB value repeats.
@@ -130,7 +130,7 @@ class Descriptors:
             columns["gaussians"] = np.stack(
                 [columns["gaussians"][:, rows].mean(axis=1) for rows in groups], 1
             )
-        for name, length in self.settings.statistic_lengths(channels).items():
+        for name, (length, _) in self.settings.statistics(channels).items():
             columns[name] = resized(columns[name], length)
         return Descriptors(self.settings, channels, columns, self.grid_shape)
 
@@ -139,6 +139,14 @@ class Descriptors:
         given = part._with_channels(self.channels).columns
         for name, column in self.columns.items():
             column[rows] = given[name]
+
+    def _blank(self) -> Mask:
+        """Which rows are windows that had too little inside their mask to be described."""
+        return np.asarray(~self.counts.any(axis=1))
+
+    def _sketches(self) -> NDArray[np.uint16]:
+        """Each image's sketch, which has no length in a recipe without one."""
+        return np.asarray(self.columns.get("sketch", np.empty((len(self), 0), np.uint16)))
 
     def _fingerprints(self) -> Floats:
         """A row for each image that is equal only for copies of it. It needs the local key."""
@@ -163,14 +171,14 @@ def empty_columns(
         "gaussians": np.zeros((*shape, size + triangle_size(size), settings.keys)),
         "depths": np.zeros(shape, np.uint8),
     }
-    for name, length in settings.statistic_lengths(channels).items():
-        columns[name] = np.zeros((*shape, length))
+    for name, (length, dtype) in settings.statistics(channels).items():
+        columns[name] = np.zeros((*shape, length), dtype)
     return columns
 
 
-def resized(values: NDArray[np.float64], length: int) -> NDArray[np.float64]:
+def resized(values: NDArray[Any], length: int) -> NDArray[Any]:
     """Cut or zero-pad the last axis. A grey local key is the start of the colour one."""
-    out = np.zeros((*values.shape[:-1], length))
+    out = np.zeros((*values.shape[:-1], length), values.dtype)
     out[..., : values.shape[-1]] = values[..., :length]
     return out
 
@@ -223,7 +231,8 @@ def concatenate(descriptors: Iterable[Descriptors]) -> Descriptors:
     parts = [descriptors] if isinstance(descriptors, Descriptors) else list(descriptors)
     if not parts or not all(isinstance(part, Descriptors) for part in parts):
         raise ValueError("concatenate needs one or more results of rrfd.describe.")
-    settings = parts[0].settings
+    # The result holds what all the parts hold, which is what the earliest recipe does.
+    settings = min((part.settings for part in parts), key=lambda one: one.recipe.number)
     for part in parts:
         settings.check_matches(part.settings)
     parts = [part for part in parts if len(part)] or parts[:1]

@@ -52,7 +52,7 @@ class Embedding:
 
     def fitted_to(self, descriptors: Descriptors) -> Self:
         """The same options, with these descriptors' channels, depth and recipe."""
-        recipe = descriptors.settings.recipe
+        recipe = descriptors.settings.recipe.for_vectors
         return replace(self, channels=descriptors.channels, depth=descriptors._depth, recipe=recipe)
 
     def local(self, descriptors: Descriptors) -> tuple[Vectors, Vectors]:
@@ -108,13 +108,8 @@ class Embedding:
 
     def _exposure(self, sums: Floats, centres: Floats) -> Exposure:
         """Each image's contrast and brightness, from the moments of its planes."""
-        planes = np.r_[1, kernels.GREY_VALUES : kernels.GREY_VALUES + self.channels - 1]
-        index = kernels.DIRECTIONS + triangle_index(len(kernels.value_names(self.channels)))
-        pixels = np.maximum(sums[:, kernels.DIRECTIONS, None], 1)
-        means, squares = sums[:, index[planes, 0]] / pixels, sums[:, index[planes, planes]] / pixels
-        # The last term is the rounding in the sums, which must not pass for contrast.
-        variances = np.maximum(squares - means**2, 0) + 1e-7 * squares
-        powers = variances + (means + centres) ** 2
+        means, variances = plane_moments(sums, centres)
+        powers = variances + means**2
         colour = 1e-4 * powers[:, 1:].sum(axis=1) + 1e-200
         if self.illumination == "affine":
             deviation = np.sqrt(variances[:, 0] + colour)
@@ -163,6 +158,17 @@ class Embedding:
         planes = ["intensity", "colour1", "colour2"][: min(self.channels, self.recipe.radon_planes)]
         values = ["one", *(f"{plane}_{part}" for part in ("difference", "sum") for plane in planes)]
         return _entry_names("radon_type1", values) + _entry_names("radon_type2", values)
+
+
+def plane_moments(sums: Floats, centres: Floats) -> tuple[Floats, Floats]:
+    """The means and the variances of the intensity and the colour planes: (images, channels)."""
+    channels = centres.shape[-1]
+    planes = np.r_[1, kernels.GREY_VALUES : kernels.GREY_VALUES + channels - 1]
+    index = kernels.DIRECTIONS + triangle_index(len(kernels.value_names(channels)))
+    pixels = np.maximum(sums[:, kernels.DIRECTIONS, None], 1)
+    means, squares = sums[:, index[planes, 0]] / pixels, sums[:, index[planes, planes]] / pixels
+    # The last term is the rounding in the sums, which must not pass for contrast.
+    return means + centres, np.maximum(squares - means**2, 0) + 1e-7 * squares
 
 
 @cache

@@ -5,14 +5,18 @@ released recipe is never edited.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from .._core import kernels
 
-# The length of each statistic, given the channels. A grey image's is the start of a colour one's.
-_LENGTHS: dict[str, Callable[[int], int]] = {
-    "local": kernels.sum_count,
-    "centres": lambda channels: channels,
+# Each statistic's length, given the channels, and its type. A grey image's is the start of a
+# colour one's.
+_STATISTICS: dict[str, tuple[Callable[[int], int], type]] = {
+    "local": (kernels.sum_count, np.float64),
+    "centres": (lambda channels: channels, np.float64),
+    "sketch": (lambda channels: kernels.SKETCH_SIDE**2, np.uint16),
 }
 
 
@@ -32,9 +36,15 @@ class Recipe:
     def __repr__(self) -> str:
         return f"Recipe({self.number})"
 
-    def lengths(self, channels: int) -> dict[str, int]:
-        """How many numbers each statistic takes for one image."""
-        return {name: _LENGTHS[name](channels) for name in self.statistics}
+    def layout(self, channels: int) -> dict[str, tuple[int, type]]:
+        """The length and the type of each statistic, for one image."""
+        chosen = {name: _STATISTICS[name] for name in self.statistics}
+        return {name: (length(channels), dtype) for name, (length, dtype) in chosen.items()}
+
+    @property
+    def for_vectors(self) -> "Recipe":
+        """This recipe without the sketch, which only fitting needs."""
+        return replace(self, statistics=tuple(name for name in self.statistics if name != "sketch"))
 
     def covers(self, other: "Recipe") -> bool:
         """Whether descriptors of this recipe hold all that the other needs."""
@@ -53,6 +63,7 @@ RECIPES = {
         radon_weight=0.1,
     )
 }
+RECIPES[2] = replace(RECIPES[1], number=2, statistics=("local", "centres", "sketch"))
 
 
 def latest_recipe() -> Recipe:

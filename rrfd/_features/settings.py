@@ -27,9 +27,9 @@ class Settings(RadonSettings):
         """The settings that users choose, by name: all but the recipe."""
         return {name: value for name, value in vars(self).items() if name != "recipe"}
 
-    def statistic_lengths(self, channels: int) -> dict[str, int]:
-        """The columns that descriptors hold beside the Radon keys, and their lengths."""
-        return self.recipe.lengths(channels) if self.local else {}
+    def statistics(self, channels: int) -> dict[str, tuple[int, type]]:
+        """The columns that descriptors hold beside the Radon keys, with their lengths and types."""
+        return self.recipe.layout(channels) if self.local else {}
 
     def check_matches(self, other: "Settings", ignore: Collection[str] = ()) -> None:
         """Refuse descriptors of ``other`` settings, naming the first that stands in the way."""

@@ -1,10 +1,10 @@
 """The default classifier: from images to labels, probabilities, novelty and maps."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,12 +15,16 @@ from .._features.descriptors import Descriptors
 from .._features.distances import prepare_terms
 from .._features.embedding import Embedding
 from .._features.settings import Settings
+from .._io.channels import common_channels
 from .._radon.divergence import Divergence, Terms
 from .._scenes.maps import MapGrid, texture_map
 from .._scenes.painting import Painter
 from .._utils.blas import single_threaded_blas
 from .._utils.types import Box, Floats, Vectors
+from .colour import colour_of, is_neutral
 from .kernel_discriminant import KernelDiscriminant
+from .near_copies import NearCopies
+from .unknown import with_unknown
 
 
 class Anchors:
@@ -45,15 +49,29 @@ class Anchors:
         return Anchors, (self.descriptors, self.embedding)  # the terms are large and derived
 
 
+class Answers(NamedTuple):
+    """Each image's label, its likeliest class's probability, and its novelty if that was asked."""
+
+    labels: NDArray[Any]
+    probabilities: Floats
+    novelty: Floats
+
+
 @dataclass(frozen=True)
 class Classifier:
-    """A fitted default classifier. ``anchors`` is None where the Radon keys have no weight."""
+    """A fitted default classifier.
+
+    ``anchors`` is None where the Radon keys have no weight. A colour model's ``grey`` is a second
+    one, of the same images' intensity, which answers for images that have no colour.
+    """
 
     classes: NDArray[Any]
     settings: Settings
     embedding: Embedding
     anchors: Anchors | None
     discriminant: KernelDiscriminant
+    grey: "Classifier | None" = None
+    near_copies: NearCopies = NearCopies()  # noqa: RUF009
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -64,17 +82,7 @@ class Classifier:
     def scores(self, images: Any, n_jobs: int | None = None, progress: bool = False) -> Floats:
         """Log probabilities, up to a constant a row."""
         even = [0.0] * len(self.classes)
-        return self._apply(self.discriminant.scores, even, images, n_jobs, progress)
-
-    def novelty(self, images: Any, n_jobs: int | None = None, progress: bool = False) -> Floats:
-        """How unlike every class each image is, where a held-out training image scores about 1."""
-        usual = self.discriminant.usual_novelty
-        unit = (float(np.median(usual)) if usual.size else 1) + 1e-12
-
-        def column(vectors: Vectors, distances: Floats | None) -> Floats:
-            return self.discriminant.novelty(vectors, distances)[:, None]
-
-        return self._apply(column, [np.inf], images, n_jobs, progress)[:, 0] / unit
+        return self._apply(KernelDiscriminant.scores, even, images, n_jobs, progress)
 
     def predict(
         self,
@@ -83,33 +91,28 @@ class Classifier:
         unknown_label: Any = None,
         n_jobs: int | None = None,
         progress: bool = False,
-    ) -> tuple[NDArray[Any], Floats]:
-        """Each image's label, and the probability of its likeliest class."""
-        threshold = self.novelty_threshold(reject)
-        labels = self.classes if threshold is None else with_unknown(self.classes, unknown_label)
-
-        def decide(vectors: Vectors, distances: Floats | None) -> Floats:
-            scores = self.discriminant.scores(vectors, distances)
-            codes = scores.argmax(axis=1)
-            if threshold is not None:
-                codes[self.discriminant.novelty(vectors, distances) > threshold] = -1
-            return np.column_stack([codes, softmax(scores, axis=1).max(axis=1)])
-
-        blank = [0 if threshold is None else -1, 1 / len(self.classes)]
-        codes, probabilities = self._apply(decide, blank, images, n_jobs, progress).T
-        return labels[codes.astype(np.intp)], probabilities
-
-    def novelty_threshold(self, reject: float | None) -> float | None:
-        """The novelty that the share ``reject`` of held-out training images exceeded."""
-        if reject is None:
-            return None
+        novelty: bool = False,
+    ) -> Answers:
+        """Classify the images. Their novelty is NaN unless ``novelty`` or ``reject`` needs it."""
         check_reject(reject)
-        if not self.discriminant.usual_novelty.size:
-            raise ValueError(
-                "reject needs at least four training images that can be held out, to learn what is "
-                "usual. Give two or more images (or groups) a class, or threshold novelty_score."
-            )
-        return float(np.quantile(self.discriminant.usual_novelty, 1 - reject, method="higher"))
+        if reject is not None:  # refuse now what would fail after the work
+            self.discriminant.novelty_threshold(reject)
+            with_unknown(self.classes, unknown_label)
+
+        def decide(fitted: KernelDiscriminant, *keys: Any) -> Floats:
+            scores = fitted.scores(*keys)
+            codes, strangeness = scores.argmax(axis=1), np.full(len(scores), np.nan)
+            if novelty or reject is not None:
+                strangeness = fitted.novelty(*keys)
+            if reject is not None:
+                codes[strangeness > fitted.novelty_threshold(reject)] = -1
+            return np.column_stack([codes, softmax(scores, axis=1).max(axis=1), strangeness])
+
+        blank = [-1, 1 / len(self.classes), np.inf]
+        codes, *rest = self._apply(decide, blank, images, n_jobs, progress).T
+        needs_unknown = reject is not None or np.any(codes < 0)
+        labels = with_unknown(self.classes, unknown_label) if needs_unknown else self.classes
+        return Answers(labels[codes.astype(np.intp)], *rest)
 
     def predict_map(
         self, grid: MapGrid, painter: Painter, n_jobs: int | None, sites: Box | None = None
@@ -117,14 +120,27 @@ class Classifier:
         """The map of these cells of the grid, or of all, by the local key alone."""
 
         def scorer(sums: Floats, centres: Floats) -> Floats:
-            vectors = self.embedding.windows(sums, centres, grid.raster.depth)
-            return self.discriminant.scores(vectors, None)
+            scores = np.empty((len(sums), len(self.classes)))
+            for model, rows in self._share_out(sums, centres):
+                vectors = model.embedding.windows(sums[rows], centres, grid.raster.depth)
+                scores[rows] = model.discriminant.scores(vectors, None)
+            return scores
 
         return texture_map(grid, scorer, painter, n_jobs, sites)
 
+    def _share_out(self, sums: Floats, centres: Floats) -> list[tuple["Classifier", Any]]:
+        """Which model answers for which rows of these local keys."""
+        if self.grey is None:
+            return [(self, slice(None))]
+        common_channels([centres.shape[-1], self.embedding.channels])
+        neutral = is_neutral(colour_of(sums, centres, self.embedding.illumination))
+        if neutral.all() or not neutral.any():
+            return [(self.grey if neutral.any() else self, slice(None))]
+        return [(self.grey, neutral), (self, ~neutral)]
+
     def _apply(
         self,
-        work: Callable[[Vectors, Floats | None], Floats],
+        work: Callable[[KernelDiscriminant, Vectors, Floats | None], Floats],
         blank: list[float],
         images: Any,
         n_jobs: int | None,
@@ -136,26 +152,20 @@ class Classifier:
         """
 
         def on_chunk(part: Descriptors) -> Floats:
-            distances = None if self.anchors is None else self.anchors.distances(part)
-            rows = work(self.embedding.local(part)[0], distances)
-            rows[~part.counts.any(axis=1)] = blank
-            return rows
+            out = np.empty((len(part), len(blank)))
+            for model, rows in self._share_out(part.columns["local"], part.columns["centres"]):
+                own = part[rows]
+                distances = None if model.anchors is None else model.anchors.distances(own)
+                out[rows] = work(model.discriminant, model.embedding.local(own)[0], distances)
+            out[part._blank()] = blank
+            return out
 
         with single_threaded_blas():
-            parts = map_descriptors(on_chunk, images, self.settings, n_jobs, progress)
+            settings = replace(self.settings, recipe=self.settings.recipe.for_vectors)
+            parts = map_descriptors(on_chunk, images, settings, n_jobs, progress)
             return stack(parts, len(blank))
 
 
 def check_reject(reject: object) -> None:
     if reject is not None and not (isinstance(reject, Real) and 0 < float(reject) < 1):
         raise ValueError(f"reject is {reject!r}; it must be None or between 0 and 1, such as 0.05.")
-
-
-def with_unknown(classes: NDArray[Any], unknown_label: Any) -> NDArray[Any]:
-    """The classes, followed by the label for a rejected image."""
-    named = isinstance(classes[0], str)
-    unknown = ("unknown" if named else -1) if unknown_label is None else unknown_label
-    if unknown in classes.tolist():
-        raise ValueError(f"{unknown!r} is one of the classes; choose another unknown_label.")
-    alike = named == isinstance(unknown, str)
-    return np.array([*classes.tolist(), unknown], None if alike else object)

@@ -1,4 +1,4 @@
-"""Linear discriminant analysis with exact leave-one-out scores, and their calibration."""
+"""Linear discriminant analysis with exact held-out scores."""
 
 from functools import reduce
 from operator import iadd
@@ -6,9 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_solve, solve_triangular
-from scipy.optimize import minimize_scalar
 from scipy.sparse import csr_array
-from scipy.special import log_softmax
 
 from .._utils.threads import run, spans
 from .._utils.types import Codes, Floats
@@ -17,30 +15,35 @@ CHUNK_ROWS = 512
 
 
 class ClassSummary(NamedTuple):
-    """The classes' sizes and means, and the scatter of all rows about their own class's mean."""
+    """The classes' sizes and means, and the scatter of all rows about their own class's mean.
+
+    A row counts in the scatter with its class's entry in ``weights``.
+    """
 
     counts: Floats
+    weights: Floats
     means: Floats
     scatter: Floats
 
 
 def summarise(
-    features: Floats, codes: Codes, rows: Codes, count: int, n_jobs: int | None
+    features: Floats, codes: Codes, rows: Codes, weights: Floats, n_jobs: int | None
 ) -> ClassSummary:
-    """Summarise the given rows, a chunk at a time."""
-    counts = np.bincount(codes[rows], minlength=count).astype(np.float64)
+    """Summarise the given rows, a chunk at a time. ``weights`` has an entry for each class."""
+    counts = np.bincount(codes[rows], minlength=len(weights)).astype(np.float64)
     members = csr_array(
-        (1 / counts[codes[rows]], (codes[rows], rows)), shape=(count, len(features))
+        (1 / counts[codes[rows]], (codes[rows], rows)), shape=(len(weights), len(features))
     )
     means = members @ features
 
     def scatter(some: slice) -> Floats:
-        residuals = features[rows[some]] - means[codes[rows[some]]]
+        own = codes[rows[some]]
+        residuals = features[rows[some]] - means[own]
+        residuals *= np.sqrt(weights[own, None])
         return np.asarray(residuals.T @ residuals)
 
-    return ClassSummary(
-        counts, means, reduce(iadd, run(scatter, spans(len(rows), CHUNK_ROWS), n_jobs))
-    )
+    total = reduce(iadd, run(scatter, spans(len(rows), CHUNK_ROWS), n_jobs))
+    return ClassSummary(counts, weights, means, total)
 
 
 def squared_distances(a: Floats, b: Floats) -> Floats:
@@ -60,20 +63,34 @@ def whiten(factor: Floats, rows: Floats) -> Floats:
     )
 
 
-def leave_one_out(points: Floats, centres: Floats, codes: Codes, counts: Floats) -> Floats:
-    """Each whitened point's squared distances to the classes, had it not been part of the fit.
+def leave_group_out(
+    points: Floats, centres: Floats, codes: Codes, groups: Codes, classes: ClassSummary
+) -> Floats:
+    """Each whitened point's squared distances to the classes, had its group not been in the fit.
 
-    Removing a point moves its class's mean and takes a rank-one term from the scatter, so the
-    Sherman-Morrison formula gives the new distances exactly.
+    The points hold whole groups, each of one class. Removing m of a class's n points, whose
+    residuals are R, moves its mean and takes ``w Rᵀ (I + 11ᵀ / (n - m)) R`` from the scatter. The
+    Woodbury identity then gives the new distances exactly.
     """
-    residuals = points - centres[codes]
-    growth = counts[codes] / (counts[codes] - 1)
-    leverage = np.einsum("ij,ij->i", residuals, residuals)
-    along = np.einsum("ij,ij->i", points, residuals)[:, None] - residuals @ centres.T
-    slack = np.maximum(1 - growth * leverage, 1e-12)
-    distances = squared_distances(points, centres) + (growth / slack)[:, None] * along**2
-    distances[np.arange(len(codes)), codes] = growth**2 * leverage / slack
-    return np.asarray(distances)
+    distances = np.empty((len(points), len(centres)))
+    order, sizes = np.argsort(groups, kind="stable"), np.bincount(groups)[groups]
+    for size in np.unique(sizes):  # groups of one size are solved together
+        rows = order[sizes[order] == size].reshape(-1, size)
+        own, members = codes[rows[:, 0]], points[rows]
+        count, weight = classes.counts[own, None, None], classes.weights[own, None, None]
+        residuals = members - centres[own, None]
+        gram = residuals @ residuals.transpose(0, 2, 1)
+        inverse = np.linalg.inv((np.eye(size) - 1 / count) / weight - gram + 1e-12 * np.eye(size))
+        # The product of each residual with each member's offset from each class's mean.
+        with_centres = (residuals.reshape(rows.size, -1) @ centres.T).reshape(*rows.shape, 1, -1)
+        along = (residuals @ members.transpose(0, 2, 1))[..., None] - with_centres
+        plain = squared_distances(members.reshape(rows.size, -1), centres).reshape(*rows.shape, -1)
+        moved = np.eye(size) + 1 / (count - size)  # from residuals to offsets from the new mean
+        along[np.arange(len(own)), ..., own] = gram @ moved
+        plain[np.arange(len(own)), :, own] = np.sum(moved * (gram @ moved), axis=1)
+        flat = along.reshape(*rows.shape, -1)
+        distances[rows] = plain + np.sum(flat * (inverse @ flat), axis=1).reshape(plain.shape)
+    return distances
 
 
 def linear_scores(factor: Floats, means: Floats) -> Floats:
@@ -81,23 +98,3 @@ def linear_scores(factor: Floats, means: Floats) -> Floats:
     means = means[:, : len(factor)]
     weights = cho_solve((factor, True), means.T, check_finite=False)
     return np.vstack([weights, -np.einsum("ij,ji->i", means, weights) / 2])
-
-
-def calibrate(distances: Floats, codes: Codes) -> tuple[float, Floats]:
-    """The inverse temperature that gives held-out rows the least log loss, and their losses."""
-    rows = np.arange(len(codes))
-    scores = (distances.min(axis=1, keepdims=True) - distances) / 2
-    gap = 1e-12 - float(np.median(np.partition(scores, -2, axis=1)[:, -2]))
-    rivals = np.where(np.arange(scores.shape[1]) == codes[:, None], -np.inf, scores)
-    rival = rivals.argmax(axis=1)
-    # Label smoothing, of half an error in all, keeps the factor finite when no row is wrong.
-    smoothing = 0.5 / (len(codes) + 1)
-
-    def losses(log_factor: float) -> Floats:
-        logs = log_softmax(scores * (np.exp(log_factor) / gap), axis=1)
-        # Each row's loss is capped, or one outlier would set the factor.
-        own = np.maximum(logs[rows, codes], -30)
-        return np.asarray(-(1 - smoothing) * own - smoothing * logs[rows, rival])
-
-    best = minimize_scalar(lambda t: losses(t).mean(), bounds=(-4, 6), options={"xatol": 0.02}).x
-    return float(np.exp(best) / gap), losses(best)

@@ -25,6 +25,7 @@ class Index:
 
     _store: Vectors  # with spare rows at its end
     _squares: Vectors  # the rows' squared lengths
+    _blank_count: int
 
     def __init__(self, vectoriser: Vectoriser, vectors: NDArray[Any], names: list[str]) -> None:
         self.names = names
@@ -47,28 +48,36 @@ class Index:
             self._store = np.pad(self._store[:count], ((0, spare), (0, 0)))
             self._squares = np.pad(self._squares[:count], (0, spare))
         self._store[count:total], self._squares[count:total] = vectors, _squares(vectors)
+        self._blank_count += int(described._blank().sum())
         self.names += names
 
     def kneighbors(self, queries: Any, count: int, n_jobs: int | None = None) -> Neighbours:
-        """The distances and the indices of each query's nearest vectors, the nearest first."""
-        if check_count("n_neighbors", count) > len(self):
-            raise ValueError(f"n_neighbors is {count}, but the index holds {len(self)} images.")
+        """The distances and the indices of each query's nearest vectors, the nearest first.
+
+        A blank window, whose vector is NaN, is nobody's neighbour and has none.
+        """
+        held = len(self) - self._blank_count
+        if check_count("n_neighbors", count) > held:
+            raise ValueError(f"n_neighbors is {count}, but the index holds {held} images.")
         vectors, colour_distance = self._query_vectors(queries, n_jobs)
         check_result_size(16 * len(vectors) * count, "The neighbours", "ask for fewer")
-        distances = np.empty((len(vectors), count))
-        indices = np.empty((len(vectors), count), np.intp)
+        distances = np.full((len(vectors), count), np.nan)
+        indices = np.full((len(vectors), count), -1, np.intp)
+        asking = np.flatnonzero(~np.isnan(vectors[:, 0]))
 
         def search(some: slice) -> None:
-            distances[some], indices[some] = self._search(vectors[some], count, n_jobs)
+            rows = asking[some]
+            distances[rows], indices[rows] = self._search(vectors[rows], count, n_jobs)
 
         with single_threaded_blas():
-            run_all(search, spans(len(vectors), _QUERIES), n_jobs)
+            run_all(search, spans(len(asking), _QUERIES), n_jobs)
         return np.hypot(distances, colour_distance[:, None]), indices
 
     def _set_vectors(self, vectoriser: Vectoriser, vectors: NDArray[Any]) -> None:
         self.vectoriser = vectoriser
         self._store = vectors.astype(np.float32, copy=False)
         self._squares = _squares(self._store)
+        self._blank_count = int(np.isnan(self._squares).sum())
 
     def _lacks_colour_of(self, described: Descriptors) -> bool:
         """Whether the index is grey and these descriptors are RGB."""
@@ -80,7 +89,7 @@ class Index:
         if not self._lacks_colour_of(described):
             vectors = self.vectoriser.transform(described, n_jobs)
             return vectors.astype(np.float32), np.zeros(len(described))
-        colour, grey = self.vectoriser.in_colour(self.vectors[:1])
+        colour, grey = self.vectoriser.in_colour(np.zeros_like(self.vectors[:1]))
         shared = np.isin(colour.names, self.vectoriser.names)
         vectors = colour.transform(described, n_jobs)
         colour_distance = np.sqrt(_squares((vectors - grey)[:, ~shared]))
@@ -91,7 +100,13 @@ class Index:
         own, eps = _squares(queries), np.finfo(np.float32).eps
 
         def search_block(some: slice) -> Neighbours:
+            numbers = np.arange(some.start, some.stop)
             stored, squares = self._store[some], self._squares[some]
+            if self._blank_count:
+                real = ~np.isnan(squares)
+                numbers, stored, squares = numbers[real], stored[real], squares[real]
+            if not numbers.size:
+                return np.empty((len(queries), 0)), np.empty((len(queries), 0), np.intp)
             rough = queries @ stored.T
             rough *= -2
             rough += squares
@@ -101,7 +116,7 @@ class Index:
             for part in spans(len(rows), 1024):
                 gaps = queries[rows[part]].astype(np.float64) - stored[columns[part]]
                 exact[part] = np.sqrt(_squares(gaps))
-            return nearest(rows, columns + some.start, exact, min(count, len(stored)))
+            return nearest(rows, numbers[columns], exact, min(count, len(stored)))
 
         blocks = spans(len(self), min(_BLOCK_ROWS, _BLOCK_ENTRIES // len(queries)))
         return reduce(partial(merge, count=count), run(search_block, blocks, n_jobs))

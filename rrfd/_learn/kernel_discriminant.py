@@ -1,41 +1,30 @@
 """The default classifier's mathematics, on plain arrays.
 
-An image's features are its similarities to some training images: Gaussian ones between local
-vectors (to the landmarks) and ones from the Radon keys' distance (to the anchors). A shrunk linear
-discriminant works on those, so the indefinite Radon kernel does no harm and nothing is n × n.
+A shrunk linear discriminant works on an image's similarities to some training images. So the
+indefinite Radon kernel does no harm, and nothing is n × n.
 """
 
 from dataclasses import dataclass
-from functools import reduce
-from operator import iadd
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.linalg import solve_triangular
 
 from .._utils.threads import run, run_all, spans
 from .._utils.types import Codes, Floats, Vectors
+from .calibration import Calibration, assumed_calibration, balancing_weights, calibrate
 from .discriminant import (
     CHUNK_ROWS,
     ClassSummary,
-    calibrate,
-    leave_one_out,
     linear_scores,
     squared_distances,
     summarise,
     whiten,
 )
+from .holding_out import HeldOut
+from .similarity import LANDMARKS, Samples, Similarity, fit_similarity, spread_over_classes
 
-LANDMARKS = 1024
-ANCHORS = 256
-
-_MOST_HELD_OUT = 2000  # rows that are held out to compare the candidates
-_FOLDS = 5
-_KERNEL_WIDTH = 0.25
-_ZOOM_DAMPING = 125
-_UNVALIDATED_GAP = 4.0  # the usual log odds of a training image, where none can be held out
-_ABSENT = 1e30  # the distance to a class that a fold's fit did not see
+_FULL_CLASS = 5  # images: a class's weight in the scatter is never held below this many
 
 
 class Choice(NamedTuple):
@@ -53,38 +42,8 @@ class Validation(NamedTuple):
     """How a choice did on the held-out rows: their distances to the classes and log losses."""
 
     distances: Floats
-    inverse_temperature: float
+    calibration: Calibration
     losses: Floats
-
-
-class Samples(NamedTuple):
-    """What the model needs of each training image."""
-
-    vectors: Vectors
-    zooms: Vectors  # the direction in which zooming moves each vector
-    fingerprints: Floats  # equal only for copies of one image
-    distances: Floats  # of the Radon keys, to the anchors
-
-
-@dataclass(frozen=True)
-class Similarity:
-    """Features from local vectors and from distances to the anchors.
-
-    A vector is compared with the landmarks after ``(vector - centre) @ metric``. ``radon_unit`` is
-    the median distance between anchors.
-    """
-
-    centre: Floats
-    metric: Floats
-    landmarks: Floats
-    radon_unit: float
-
-    def features(self, vectors: Vectors, distances: Floats | None) -> Floats:
-        local = squared_distances((vectors - self.centre) @ self.metric, self.landmarks)
-        both = (
-            local if distances is None else np.hstack([local, np.sqrt(distances / self.radon_unit)])
-        )
-        return np.exp(np.negative(both, out=both), out=both)
 
 
 @dataclass(frozen=True)
@@ -105,72 +64,52 @@ class KernelDiscriminant:
     usual_novelty: Floats  # of held-out training images, sorted
 
     def scores(self, vectors: Vectors, distances: Floats | None) -> Floats:
-        """Log probabilities, up to a constant a row. Without distances, by the local key alone."""
+        """Log probabilities, up to a constant a row. Without distances, by the local key alone.
+
+        Far from the training images the discriminant knows nothing, so its odds fade to even.
+        """
         weights = self.local_weights if distances is None else self.weights
-        return np.asarray(self.similarity.features(vectors, distances) @ weights[:-1] + weights[-1])
+        features, familiarity = self.similarity.features(vectors, distances)
+        return np.asarray((features @ weights[:-1] + weights[-1]) * familiarity[:, None])
 
     def novelty(self, vectors: Vectors, distances: Floats | None) -> Floats:
-        features = self.similarity.features(vectors, distances)
+        """How unlike every class each image is, where a held-out training image scores about 1."""
+        features, _ = self.similarity.features(vectors, distances)
         to_classes = squared_distances(whiten(self.factor, features), self.centres)
-        return _novelty(to_classes, features, self.landmark_factor, self.ridge)
+        return _raw_novelty(to_classes, features, self.landmark_factor, self.ridge) / self._unit
 
+    def novelty_threshold(self, reject: float) -> float:
+        """The novelty that the share ``reject`` of held-out training images exceeded."""
+        if not self.usual_novelty.size:
+            raise ValueError(
+                "reject needs at least four training images that can be held out, to learn what is "
+                "usual. Give two or more images (or groups) a class, or threshold novelty_score."
+            )
+        return float(np.quantile(self.usual_novelty, 1 - reject, method="higher")) / self._unit
 
-def spread_over_classes(codes: Codes, count: int) -> Codes:
-    """Up to ``count`` rows, taken from the classes in turn, in a fixed shuffled order."""
-    order = np.random.RandomState(0).permutation(len(codes))  # a stream that NumPy never changes
-    order = order[np.argsort(codes[order], kind="stable")]
-    rank = np.arange(len(codes)) - np.searchsorted(codes[order], codes[order])
-    return np.asarray(order[np.argsort(rank, kind="stable")[:count]])
+    @property
+    def _unit(self) -> float:
+        return (float(np.median(self.usual_novelty)) if self.usual_novelty.size else 1) + 1e-12
 
 
 def fit_discriminant(
-    samples: Samples, codes: Codes, groups: Codes | None, n_jobs: int | None
+    samples: Samples, codes: Codes, groups: Codes, radon_unit: float, n_jobs: int | None
 ) -> KernelDiscriminant:
-    """Fit to class numbers 0, 1, ...; the anchors are ``spread_over_classes(codes, ANCHORS)``."""
-    among_anchors = samples.distances[spread_over_classes(codes, ANCHORS)]
-    radon_unit = float(np.median(among_anchors)) + 1e-6
-    # Drop duplicates: a copy left in the fit would leak its held-out twin's label.
-    _, kept = np.unique(np.column_stack([codes, samples.fingerprints]), axis=0, return_index=True)
-    if len(kept) < len(codes):
-        kept.sort()
-        samples, codes = Samples._make(part[kept] for part in samples), codes[kept]
-        groups = None if groups is None else groups[kept]
-
+    """Fit to class numbers 0, 1, ..., holding the rows of each group out together."""
     landmarks = spread_over_classes(codes, LANDMARKS)
-    centre, metric = _fit_metric(samples, n_jobs)
-    similarity = Similarity(
-        centre, metric, (samples.vectors[landmarks] - centre) @ metric, radon_unit
-    )
+    similarity = fit_similarity(samples, landmarks, groups, radon_unit, n_jobs)
     features = np.empty((len(codes), len(landmarks) + samples.distances.shape[1]))
 
     def fill(some: slice) -> None:
-        features[some] = similarity.features(samples.vectors[some], samples.distances[some])
+        features[some], _ = similarity.features(samples.vectors[some], samples.distances[some])
 
     run_all(fill, spans(len(codes), CHUNK_ROWS // 2), n_jobs)
     return _ModelSelection(features, landmarks, codes, groups, n_jobs).model(similarity)
 
 
-def _fit_metric(samples: Samples, n_jobs: int | None) -> tuple[Floats, Floats]:
-    """The centre and the metric of ``Similarity``: even out the spreads, then damp zoom."""
-    vectors, count = samples.vectors, len(samples.vectors)
-    centre = vectors.mean(axis=0, dtype=np.float64)
-
-    def scatters(some: slice) -> Floats:
-        both = np.stack([vectors[some] - centre, samples.zooms[some]])
-        return np.array([part.T @ part / count for part in both])
-
-    covariance, zoom = reduce(iadd, run(scatters, spans(count, CHUNK_ROWS), n_jobs))
-    spread = np.sqrt(covariance.diagonal())
-    scale = (spread + 0.01 * spread.mean() + 1e-6) ** -0.5
-    zoom *= np.outer(scale, scale) * (_ZOOM_DAMPING / (np.sum((spread * scale) ** 2) + 1e-6))
-    metric = solve_triangular(
-        np.linalg.cholesky(np.eye(len(zoom)) + zoom), np.diag(scale), lower=True
-    ).T
-    variance = np.sum(covariance @ metric * metric)
-    return centre, metric * np.sqrt(_KERNEL_WIDTH / (2 * variance + 1e-6))
-
-
-def _novelty(to_classes: Floats, features: Floats, landmark_factor: Floats, ridge: float) -> Floats:
+def _raw_novelty(
+    to_classes: Floats, features: Floats, landmark_factor: Floats, ridge: float
+) -> Floats:
     """Large when far from the nearest class, and more so when the next is hardly farther."""
     # The part of an image that lies outside the landmarks' span adds to its distance to each class.
     beyond = np.maximum(1 - np.sum(whiten(landmark_factor, features) ** 2, axis=1), 0) / ridge
@@ -179,49 +118,28 @@ def _novelty(to_classes: Floats, features: Floats, landmark_factor: Floats, ridg
 
 
 class _ModelSelection:
-    """Chooses among the candidates by holding out single rows, or whole groups."""
+    """Chooses among the candidates by their log loss on held-out rows, with classes equal."""
 
     def __init__(
-        self,
-        features: Floats,
-        landmarks: Codes,
-        codes: Codes,
-        groups: Codes | None,
-        n_jobs: int | None,
+        self, features: Floats, landmarks: Codes, codes: Codes, groups: Codes, n_jobs: int | None
     ) -> None:
-        self.features, self.codes, self.n_jobs = features, codes, n_jobs
+        self.features, self.n_jobs = features, n_jobs
         self.local = len(landmarks)
         self.gram = features[landmarks, : self.local] + 1e-6 * np.eye(self.local)
         self.local_variance = 1 + 1e-6 - float(self.gram.mean())
         self.radon_variance = float(features[landmarks, self.local :].var(axis=0).sum()) + 1e-6
-        self.classes = self._summarise(np.arange(len(codes)))
-        rows = spread_over_classes(codes, _MOST_HELD_OUT)
+        # Large classes must not drown out the ways in which a small one varies.
+        counts = np.bincount(codes)
+        weights = np.minimum(max(counts.min(), _FULL_CLASS) / counts, 1)
+        self.classes = summarise(features, codes, np.arange(len(codes)), weights, n_jobs)
+        self.held_out = HeldOut(features, codes, groups, self.classes, n_jobs)
+        self.truth = codes[self.held_out.rows]
         self.factors: dict[Choice, Floats] = {}
-        self.folds: list[tuple[ClassSummary, NDArray[np.bool_]]] = []
-        if groups is None or len(np.unique(groups)) == len(groups):
-            self.rows = rows[self.classes.counts[codes[rows]] > 1]
-            return
-        fold_of = _folds(codes, groups)
-        rests = {
-            fold: self._summarise(np.flatnonzero(fold_of != fold))
-            for fold in np.unique(fold_of)
-            if np.any(fold_of != fold)
-        }
-        # A row can be judged only by a fit that has its class and a rival.
-        present = {
-            fold: (rest.counts > 0) * (np.count_nonzero(rest.counts) > 1)
-            for fold, rest in rests.items()
-        }
-        self.rows = rows[
-            [fold_of[row] in present and bool(present[fold_of[row]][codes[row]]) for row in rows]
-        ]
-        self.folds = [(rest, fold_of[self.rows] == fold) for fold, rest in rests.items()]
-
-    def _summarise(self, rows: Codes) -> ClassSummary:
-        return summarise(self.features, self.codes, rows, int(self.codes.max()) + 1, self.n_jobs)
 
     def _factorise(self, classes: ClassSummary, choice: Choice) -> Floats:
         """The Cholesky factor of the scatter within the classes, shrunk as the choice says."""
+        if classes is self.classes and choice in self.factors:
+            return self.factors[choice]
         size = len(classes.scatter) if choice.radon_weight else self.local
         total = classes.scatter[:size, :size].copy()
         total[: self.local, : self.local] += choice.shrinkage * self.local_variance * self.gram
@@ -229,67 +147,55 @@ class _ModelSelection:
         total[radon, radon] += choice.shrinkage * self.radon_variance / (choice.radon_weight or 1)
         # Rounding grows with the scatter, and must not make it indefinite.
         total[np.diag_indices(size)] += 1e-14 * np.trace(total)
-        return np.asarray(np.linalg.cholesky(total))
-
-    def _factor(self, choice: Choice) -> Floats:
-        """``_factorise`` for all the rows, cached."""
-        if choice not in self.factors:
-            self.factors[choice] = self._factorise(self.classes, choice)
-        return self.factors[choice]
-
-    def _held_out(self, choice: Choice) -> Floats:
-        """The held-out rows' squared distances to the classes, from fits that did not see them."""
-        features = self.features[self.rows]
-        if not self.folds:
-            factor = self._factor(choice)
-            points, centres = whiten(factor, features), whiten(factor, self.classes.means)
-            return leave_one_out(points, centres, self.codes[self.rows], self.classes.counts)
-        distances = np.empty((len(features), len(self.classes.counts)))
-        for rest, out in self.folds:
-            factor = self._factorise(rest, choice)
-            apart = squared_distances(whiten(factor, features[out]), whiten(factor, rest.means))
-            distances[out] = np.where(rest.counts > 0, apart, _ABSENT)
-        return distances
+        factor = np.asarray(np.linalg.cholesky(total))
+        return self.factors.setdefault(choice, factor) if classes is self.classes else factor
 
     def _validate(self, choice: Choice) -> Validation:
-        distances = self._held_out(choice)
-        return Validation(distances, *calibrate(distances, self.codes[self.rows]))
+        distances = self.held_out.distances(partial(self._factorise, choice=choice))
+        return Validation(distances, *calibrate(distances, self.truth, self.classes.counts))
 
     def _weights(self, factor: Floats, validation: Validation | None) -> Floats:
         """The linear scores of this scatter, scaled so that they are calibrated log odds."""
-        weights = linear_scores(factor, self.classes.means)
         if validation is None:
-            scores = np.sort(self.classes.means[:, : len(factor)] @ weights[:-1] + weights[-1])
-            gap = float(np.median(scores[:, -1] - scores[:, -2]))
-            return weights * (_UNVALIDATED_GAP / (gap + 1e-3))
-        # A held-out row's class is an image short, which makes its scores look worse than they are.
-        shortfall = float(np.mean(1 / self.classes.counts[self.codes[self.rows]]))
-        return weights * validation.inverse_temperature * (1 + 2 * shortfall)
+            means = whiten(factor, self.classes.means)
+            scale, bonus = assumed_calibration(squared_distances(means, means), self.classes.counts)
+        else:
+            scale, bonus = validation.calibration
+            # A held-out row's class is short of images, so its scores look worse than they are.
+            scale *= 1 + 2 * self.held_out.shortfall
+        weights = linear_scores(factor, self.classes.means)
+        weights[-1] += bonus
+        return weights * scale
+
+    def _choose(self) -> tuple[Choice, dict[Choice, Validation]]:
+        has_radon = self.features.shape[1] > self.local
+        choices = [choice for choice in _CHOICES if has_radon or not choice.radon_weight]
+        if len(self.truth) < 4:
+            return choices[0], {}
+        validations = dict(zip(choices, run(self._validate, choices, self.n_jobs), strict=True))
+        change = np.array([v.losses for v in validations.values()]) - validations[choices[0]].losses
+        weights = balancing_weights(self.truth)
+        mean = change @ weights
+        error = np.linalg.norm((change - mean[:, None]) * weights, axis=1)
+        return choices[np.argmin(mean + error)], validations
 
     def model(self, similarity: Similarity) -> KernelDiscriminant:
         """Validate every candidate, and fit the best to all the rows."""
-        choice, validations = _CHOICES[0], {}
-        if len(self.rows) >= 4:
-            validations = dict(
-                zip(_CHOICES, run(self._validate, _CHOICES, self.n_jobs), strict=True)
-            )
-            change = np.array([v.losses for v in validations.values()]) - validations[choice].losses
-            error = change.std(axis=1) / len(self.rows) ** 0.5
-            choice = _CHOICES[np.argmin(change.mean(axis=1) + error)]
-
-        factor, validation = self._factor(choice), validations.get(choice)
+        choice, validations = self._choose()
+        factor, validation = self._factorise(self.classes, choice), validations.get(choice)
         local_validation = validations.get(choice._replace(radon_weight=0.0))
         landmark_factor = np.asarray(np.linalg.cholesky(self.gram), np.float64)
         ridge = choice.shrinkage * self.local_variance
         accuracy, novelty = np.nan, np.empty(0)
         if validation:
-            accuracy = float(np.mean(validation.distances.argmin(axis=1) == self.codes[self.rows]))
+            answers = np.argmax(validation.calibration.bonus - validation.distances / 2, axis=1)
+            accuracy = float(1 - (answers != self.truth) @ balancing_weights(self.truth))
 
             def held_out_novelty(some: slice) -> Floats:
-                features = self.features[self.rows[some]]
-                return _novelty(validation.distances[some], features, landmark_factor, ridge)
+                features = self.features[self.held_out.rows[some]]
+                return _raw_novelty(validation.distances[some], features, landmark_factor, ridge)
 
-            parts = run(held_out_novelty, spans(len(self.rows), CHUNK_ROWS), self.n_jobs)
+            parts = run(held_out_novelty, spans(len(self.truth), CHUNK_ROWS), self.n_jobs)
             novelty = np.sort(np.concatenate(list(parts)))
         return KernelDiscriminant(
             similarity,
@@ -303,10 +209,3 @@ class _ModelSelection:
             ridge,
             novelty,
         )
-
-
-def _folds(codes: Codes, groups: Codes) -> Codes:
-    """Deal the groups into folds, class by class, so that each fold has some of every class."""
-    _, first, group_of = np.unique(groups, return_index=True, return_inverse=True)
-    turn = np.argsort(np.argsort(codes[first], kind="stable"))
-    return np.asarray(turn[group_of] % _FOLDS)

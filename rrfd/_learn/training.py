@@ -15,9 +15,13 @@ from .._features.settings import Settings
 from .._io.sources import sources
 from .._utils.blas import single_threaded_blas
 from .._utils.threads import spans
-from .._utils.types import Codes
+from .._utils.types import Codes, Mask, Vectors
 from .classifier import Anchors, Classifier
-from .kernel_discriminant import ANCHORS, LANDMARKS, Samples, fit_discriminant, spread_over_classes
+from .colour import class_colours, colour_of, has_real_colour, is_neutral
+from .holding_out import rows_to_hold_out
+from .kernel_discriminant import fit_discriminant
+from .near_copies import NearCopies, near_copy_groups, summarise_copies
+from .similarity import ANCHORS, LANDMARKS, Samples, spread_over_classes
 
 # What can be indexed by rows: descriptors, or an object array of images that are not yet opened.
 Indexable = Descriptors | NDArray[np.object_]
@@ -31,6 +35,11 @@ def indexable(images: Any, settings: Settings) -> Indexable:
     return np.fromiter(sources(images), object) if given is None else given
 
 
+def blank_rows(images: Indexable) -> Mask:
+    """Which rows are windows outside their mask, which show nothing to learn from."""
+    return images._blank() if isinstance(images, Descriptors) else np.zeros(len(images), bool)
+
+
 def fit_classifier(
     images: Indexable,
     classes: NDArray[Any],
@@ -41,57 +50,104 @@ def fit_classifier(
     n_jobs: int | None = None,
     progress: bool = False,
 ) -> Classifier:
-    """Fit to images whose labels are ``classes[codes]``.
+    """Fit to images whose labels are ``classes[codes]``. Those whose code is -1 are left out.
 
     ``embedding`` gives the options, and the images give its channels and depth. Descriptors keep
-    their recipe.
+    their recipe. Without ``groups``, near copies are found and held out together.
     """
-    copied_rows = len(codes)
+    used, copied_rows = np.flatnonzero(codes >= 0), len(codes)
+    codes, groups = codes[used], None if groups is None else groups[used]
     if isinstance(images, Descriptors):
         settings, copied_rows = replace(settings, recipe=images.settings.recipe), _COPIED_ROWS
 
     # The landmarks come first: they fix the channels, and the rest are compared with some.
-    first = np.sort(spread_over_classes(codes, LANDMARKS))
+    first = np.sort(spread_over_classes(codes, max(LANDMARKS, len(classes))))
     rest = np.setdiff1d(np.arange(len(codes)), first)
-    described = as_descriptors(images[first], settings, n_jobs, progress)
-    embedding = embedding.fitted_to(described)
-    if _is_grey_stored_as_rgb(described):
-        embedding = replace(embedding, channels=1)
-    anchor_rows = np.searchsorted(first, spread_over_classes(codes, ANCHORS))
-    anchors = Anchors(described[anchor_rows], embedding)
+    described = as_descriptors(images[used[first]], settings, n_jobs, progress)
+    embedding, colours = embedding.fitted_to(described), np.empty((0, 3))
+    if embedding.channels == 3:
+        columns = described.columns
+        colours = colour_of(columns["local"], columns["centres"], embedding.illumination)
+        if not has_real_colour(colours, codes[first]):
+            embedding = replace(embedding, channels=1)
+    anchor_rows = spread_over_classes(codes, ANCHORS)
+    anchors = Anchors(described[np.searchsorted(first, anchor_rows)], embedding)
 
-    def sample(part: Descriptors) -> Samples:
+    def measure(part: Descriptors) -> tuple[NDArray[Any], ...]:
         converted = part._with_channels(embedding.channels)
-        vectors, zooms = embedding.local(converted)
-        return Samples(vectors, zooms, converted._fingerprints(), anchors.distances(part))
+        sample = Samples(*embedding.local(converted), anchors.distances(part))
+        return converted._fingerprints(), part._sketches(), *sample
 
-    def parts() -> Iterator[Samples]:
-        yield from map_descriptors(sample, described, settings, n_jobs)
+    def parts() -> Iterator[tuple[NDArray[Any], ...]]:
+        yield from map_descriptors(measure, described, settings, n_jobs)
         for some in spans(len(rest), copied_rows):
-            yield from map_descriptors(sample, images[rest[some]], settings, n_jobs, progress)
+            yield from map_descriptors(
+                measure, images[used[rest[some]]], settings, n_jobs, progress
+            )
 
     with single_threaded_blas():
-        samples = _in_rows(parts(), np.concatenate([first, rest]))
-        discriminant = fit_discriminant(samples, codes, groups, n_jobs)
-    used_anchors = anchors if discriminant.radon_weight else None
-    return Classifier(classes, settings, embedding, used_anchors, discriminant)
+        fingerprints, sketches, *measured = _in_rows(parts(), np.concatenate([first, rest]))
+        samples, copies = Samples._make(measured), NearCopies()
+        radon_unit = float(np.median(samples.distances[anchor_rows])) + 1e-6
+        # Exact duplicates count once.
+        kept = np.sort(np.unique(np.column_stack([codes, fingerprints]), True, axis=0)[1])
+        if len(kept) < len(codes):
+            samples, sketches = samples.take(kept), sketches[kept]
+        if groups is None:
+            groups, copies = _copies_as_groups(samples.vectors, sketches, codes[kept], n_jobs)
+        else:
+            groups = groups[kept]
+        del measured, sketches
+        fitted = fit_discriminant(samples, codes[kept], groups, radon_unit, n_jobs)
+        used_anchors = anchors if fitted.radon_weight else None
+        model = Classifier(classes, settings, embedding, used_anchors, fitted, None, copies)
+        if embedding.channels != 3:
+            return model
+        _, among_first, among_kept = np.intersect1d(first, kept, True, return_indices=True)
+        subset = described if len(among_first) == len(first) else described[among_first]
+        grey = _grey_model(model, subset, codes[first][among_first], groups[among_kept], n_jobs)
+
+    # Where a class is grey, being grey is evidence, unless the intensity alone does as well.
+    has_grey_class = is_neutral(class_colours(colours, codes[first])).any()
+    if (
+        grey
+        and has_grey_class
+        and not grey.discriminant.held_out_accuracy >= fitted.held_out_accuracy
+    ):
+        return model
+    return replace(model, grey=grey)
 
 
-def _is_grey_stored_as_rgb(descriptors: Descriptors) -> bool:
-    """Such images make a grey model, as the same ones stored as grey would."""
-    colour = (
-        descriptors.columns[name][:, length:]
-        for name, length in descriptors.settings.statistic_lengths(1).items()
-    )
-    return descriptors.channels == 3 and not any(map(np.any, colour))
+def _copies_as_groups(
+    vectors: Vectors, sketches: NDArray[np.uint16], codes: Codes, n_jobs: int | None
+) -> tuple[Codes, NearCopies]:
+    """Group the held-out rows with their near copies, except in a class that is one specimen."""
+    groups = near_copy_groups(vectors, sketches, codes, rows_to_hold_out(codes), n_jobs)
+    copies = summarise_copies(codes, groups)
+    alone = np.isin(codes, copies.split_classes)
+    groups[alone] = groups.max() + 1 + np.arange(alone.sum())
+    return groups, copies
 
 
-def _in_rows(parts: Iterator[Samples], rows: Codes) -> Samples:
-    """Put consecutive chunks into these rows, without holding them all twice."""
+def _grey_model(
+    model: Classifier, described: Descriptors, codes: Codes, groups: Codes, n_jobs: int | None
+) -> Classifier | None:
+    """A model of these training images' intensity, by the local key alone."""
+    if len(np.unique(codes)) < len(model.classes):
+        return None
+    embedding = replace(model.embedding, channels=1)
+    parts = map_descriptors(embedding.local, described, model.settings, n_jobs)
+    samples = Samples._make([*_in_rows(parts, np.arange(len(codes))), np.empty((len(codes), 0))])
+    fitted = fit_discriminant(samples, codes, groups, 1.0, n_jobs)
+    return Classifier(model.classes, model.settings, embedding, None, fitted)
+
+
+def _in_rows(parts: Iterator[tuple[NDArray[Any], ...]], rows: Codes) -> list[NDArray[Any]]:
+    """Put consecutive chunks of several tables into these rows, without holding them all twice."""
     head, done = next(parts), 0
-    whole: list[Any] = [np.empty((len(rows), part.shape[1]), part.dtype) for part in head]
+    tables = [np.empty((len(rows), part.shape[1]), part.dtype) for part in head]
     for chunk in chain([head], parts):
-        for column, part in zip(whole, chunk, strict=True):
-            column[rows[done : done + len(chunk.vectors)]] = part
-        done += len(chunk.vectors)
-    return Samples(*whole)
+        for table, part in zip(tables, chunk, strict=True):
+            table[rows[done : done + len(part)]] = part
+        done += len(chunk[0])
+    return tables

@@ -37,7 +37,7 @@ class Vectoriser:
     @property
     def settings(self) -> Settings:
         # The vectors pool the Radon keys by type, so finer bins would be wasted work.
-        recipe = self.embedding.recipe
+        recipe = self.embedding.recipe.for_vectors
         return Settings(bin_size=1, local=True, downscale=self.downscale, recipe=recipe)
 
     @property
@@ -83,7 +83,9 @@ class Vectoriser:
         def embed(part: Descriptors) -> Floats:
             part = pool_keys(part)._with_channels(embedding.channels)
             radon = embedding.recipe.radon_weight * embedding.radon(part)
-            return np.hstack([embedding.local(part)[0], radon], dtype=np.float64)
+            vectors = np.hstack([embedding.local(part)[0], radon], dtype=np.float64)
+            vectors[part._blank()] = np.nan
+            return vectors
 
         size = 8 * width * count_of(images)
         check_result_size(size, "The vectors", "transform fewer images at a time")
@@ -94,6 +96,7 @@ class Vectoriser:
         colour = replace(self, embedding=replace(self.embedding, channels=3))
         # Whatever a grey image is like, its colour entries are those of a black one.
         black = Descriptors(self.settings, 3, empty_columns(self.settings, 3, (1,)))
+        black.columns["counts"][:] = 1  # or it would be a blank window
         widened = colour.transform(black).astype(vectors.dtype).repeat(len(vectors), axis=0)
         widened[:, np.isin(colour.names, self.names)] = vectors
         return colour, widened

@@ -59,8 +59,8 @@ def describe_windows(
     local : bool, default True
         Add the local key, which the classifier, the transformer and the index need.
     mask : array of bool, optional
-        True inside. A window whose inside spans under 8 pixels a side gets Radon counts of zero,
-        and a classifier gives it even odds.
+        True inside. A window whose inside spans under 8 pixels a side is blank: its Radon counts
+        are zero, its vector is NaN, its label is unknown, and fitting leaves it out.
     nodata : float, optional
         A pixel value that stands for outside the mask.
     downscale : int, default 1
@@ -104,8 +104,8 @@ def describe_windows(
         return {"local": cells.boxes(*ranges), "centres": cells.centres}
 
     def output(tile: Tile, statistics: dict[str, Floats]) -> None:
-        for name in settings.statistic_lengths(raster.channels):
-            result[name][tile.core] = statistics[name]
+        for name, values in statistics.items():  # windows have no sketch
+            result[name][tile.core] = values
 
     walk(grid, score, output)
     flat = {name: column.reshape(-1, *column.shape[2:]) for name, column in result.items()}

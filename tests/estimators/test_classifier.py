@@ -3,11 +3,12 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from adapters import RowClassifier
 from PIL import Image
 from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import GroupKFold, cross_val_score, cross_validate
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from textures import as_bytes, disc, labelled, texture
 
@@ -76,7 +77,7 @@ def test_two_hundred_classes():
 def test_more_images_than_landmarks(monkeypatch):
     for module in (kernel_discriminant, training):
         monkeypatch.setattr(module, "LANDMARKS", 9)
-        monkeypatch.setattr(module, "ANCHORS", 4)
+    monkeypatch.setattr(training, "ANCHORS", 4)
     fitted = RRFDClassifier().fit(*labelled(15))
     assert len(fitted._model.discriminant.factor) <= 13
     assert fitted.score(*TEST) == 1
@@ -87,7 +88,8 @@ def test_groups_and_duplicates_do_not_vouch_for_each_other():
     labels, groups = np.arange(24).repeat(3) % 2, np.arange(24).repeat(3)  # labels mean nothing
     copies = specimens.repeat(3, axis=0)
     shots = copies + np.random.default_rng(0).normal(0, 0.3, copies.shape)
-    assert RRFDClassifier().fit(shots, labels).held_out_accuracy_ > 0.95
+    assert RRFDClassifier().fit(shots, labels, np.arange(72)).held_out_accuracy_ > 0.95
+    assert RRFDClassifier().fit(shots, labels).held_out_accuracy_ < 0.75
     assert RRFDClassifier().fit(shots, labels, groups).held_out_accuracy_ < 0.75
     assert RRFDClassifier().fit(copies, labels).held_out_accuracy_ < 0.75
 
@@ -192,12 +194,6 @@ def test_one_16_bit_training_file_leaves_the_scale_of_arrays_alone():
     )
 
 
-def test_a_window_with_no_pixels_gets_even_odds(fitted):
-    windows = rrfd.describe_windows(texture((48, 96)), 48, 48, mask=np.indices((48, 96))[1] < 48)
-    np.testing.assert_allclose(fitted.predict_proba(windows)[1], 1 / 3)
-    assert np.isinf(fitted.novelty_score(windows)).tolist() == [False, True]
-
-
 def test_nullable_integers_stay_integers_and_missing_groups_are_named():
     labels = pd.Series(np.arange(18) // 6, dtype="Int64")
     assert RRFDClassifier().fit(TRAIN[0], labels).classes_.dtype.kind == "i"
@@ -205,3 +201,29 @@ def test_nullable_integers_stay_integers_and_missing_groups_are_named():
         RRFDClassifier().fit(*TRAIN, [None, *"a" * 17])
     with pytest.raises(rrfd.ImageError, match="descriptors, not pixels"):
         rrfd.describe(rrfd.describe(TRAIN[0]))
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_groups_reach_fit_under_cross_validation(routing):
+    groups = np.arange(18) % 3
+    given = {} if routing else {"groups": groups}
+    with sklearn.config_context(enable_metadata_routing=routing):
+        fits = cross_validate(
+            RRFDClassifier(),
+            *TRAIN,
+            cv=GroupKFold(3),
+            params={"groups": groups},
+            return_estimator=True,
+            return_indices=True,
+            **given,
+        )
+    for model, rows in zip(fits["estimator"], fits["indices"]["train"], strict=True):
+        alone = RRFDClassifier().fit(TRAIN[0][rows], TRAIN[1][rows], groups[rows])
+        np.testing.assert_array_equal(model.predict_proba(TEST[0]), alone.predict_proba(TEST[0]))
+
+
+def test_every_estimator_works_when_scikit_learn_is_set_to_pandas_output():
+    with sklearn.config_context(transform_output="pandas"):
+        assert rrfd.TextureIndex().fit(*TRAIN).kneighbors(TRAIN[0][3:4], 1)[1][0, 0] == 3
+        for model in (RRFDClassifier(), rrfd.paper_classifier().set_output(transform="default")):
+            assert model.fit(*TRAIN).predict(TEST[0]).shape == (24,)

@@ -42,7 +42,7 @@ def test_adding_equals_fitting_all_at_once(shape):
 
 def test_files_keep_their_names(tmp_path):
     paths = write_folder(tmp_path, IMAGES[:3], LABELS[:3])
-    index = TextureIndex().fit(iter(paths)).add(IMAGES[3:4], names=["loose"])
+    index = TextureIndex().fit(iter(paths)).add(IMAGES[3:4], ["loose"])
     assert index.names_ == [*map(str, paths), "loose"]
     with pytest.raises(ValueError, match="holds 4 images"):
         index.kneighbors(paths, 5)

@@ -37,3 +37,10 @@ def test_the_local_key_leaves_the_radon_keys_alone():
     plain, both = rrfd.describe(images), rrfd.describe(images, local=True)
     assert "local" not in plain.columns
     np.testing.assert_array_equal(plain.covariances, both.covariances)
+
+
+@pytest.mark.parametrize("shape", [(8, 9), (24, 48, 3), (61, 35, 2), (30, 1100, 5)])
+def test_the_sketch_agrees_with_the_reference(instruction_set, shape):
+    image = texture(shape)
+    got = rrfd.describe([image], 90, local=True).columns["sketch"][0]
+    np.testing.assert_allclose(got, reference.sketch(image).ravel(), atol=1)

@@ -115,4 +115,5 @@ def test_any_window_and_stride_gives_a_whole_map(use_kernels, case, window, stri
     assert 0 <= found.min() <= found.max() < count
     if window <= min(image.shape[:2]) and stride > 3:
         described = rrfd.describe_windows(image, window, stride, mask=mask, bin_size=0.5)
-        assert np.isfinite(rrfd.RRFDTransformer().transform(described)).all()
+        vectors = rrfd.RRFDTransformer().transform(described)
+        assert np.isfinite(vectors[described.counts.any(axis=1)]).all()

@@ -1,20 +1,23 @@
 """The discriminant's shortcuts against doing the work in full."""
 
 import numpy as np
+import pytest
 
-from rrfd._learn.discriminant import leave_one_out, squared_distances, summarise, whiten
+from rrfd._learn.discriminant import leave_group_out, squared_distances, summarise, whiten
 
 
-def test_leave_one_out_equals_refitting():
+@pytest.mark.parametrize("groups", [np.arange(11), np.array([0, 1, 2, 7, 2, 7, 2, 4, 5, 5, 4])])
+def test_leaving_a_group_out_equals_refitting(groups):
     rng = np.random.default_rng(0)
-    codes = np.repeat([0, 1, 2], [2, 5, 4])
+    codes, weights = np.repeat([0, 1, 2], [2, 5, 4]), np.array([1, 0.3, 0.6])
     features = rng.normal(size=(11, 6)) + codes[:, None]
 
     def fit(rows):
-        classes = summarise(features, codes, rows, 3, 1)
+        classes = summarise(features, codes, rows, weights, 1)
         factor = np.linalg.cholesky(classes.scatter + np.eye(6))
-        return whiten(factor, features), whiten(factor, classes.means), classes.counts
+        return whiten(factor, features), whiten(factor, classes.means), classes
 
-    points, centres, counts = fit(np.arange(11))
-    refitted = [squared_distances(*fit(np.delete(np.arange(11), i))[:2])[i] for i in range(11)]
-    np.testing.assert_allclose(leave_one_out(points, centres, codes, counts), refitted)
+    points, centres, classes = fit(np.arange(11))
+    others = [np.flatnonzero(groups != group) for group in groups]
+    refitted = [squared_distances(*fit(rows)[:2])[i] for i, rows in enumerate(others)]
+    np.testing.assert_allclose(leave_group_out(points, centres, codes, groups, classes), refitted)

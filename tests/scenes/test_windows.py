@@ -30,7 +30,8 @@ def test_masked_windows():
     assert not got.counts[0].any()
     assert_alike(got[5], rrfd.describe([image[24:48, 24:48]], masks=[mask[24:48, 24:48]]))
     assert np.isfinite(rrfd.pairwise_distances(got)).all()
-    assert np.isfinite(rrfd.RRFDTransformer().transform(got)).all()
+    blank = np.isnan(rrfd.RRFDTransformer().transform(got))
+    np.testing.assert_array_equal(blank.T, [~got.counts.any(axis=1)] * blank.shape[1])
 
 
 def test_a_window_must_fit():

@@ -1,15 +1,20 @@
 """The default classifier in a file."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from ..._features.embedding import Embedding
 from ..._learn.classifier import Anchors, Classifier
-from ..._learn.kernel_discriminant import KernelDiscriminant, Similarity
+from ..._learn.kernel_discriminant import KernelDiscriminant
+from ..._learn.near_copies import NearCopies
+from ..._learn.similarity import Similarity, landmark_spacings
 from ..._utils.checks import check_positive
 from ..archive import Reader, State
 from ..fields import (
+    Packed,
     pack_descriptors,
     pack_embedding,
     pack_labels,
@@ -37,60 +42,89 @@ _DISCRIMINANT = {
 
 
 def _pack(classifier: Classifier, parameters: dict[str, Any] | None) -> State:
-    fitted = classifier.discriminant
-    accuracy = fitted.held_out_accuracy
     header, arrays = pack_labels(classifier.classes)
-    header |= {
+    numbers, fitted = _pack_discriminant(classifier.discriminant, "")
+    header |= numbers | {
         "parameters": (parameters or {}) | classifier.parameters,
         "settings": classifier.settings.arguments,
         "embedding": pack_embedding(classifier.embedding),
+        "near_copies": classifier.near_copies,
+        "anchors": None,
+    }
+    arrays |= fitted
+    if classifier.anchors is not None:
+        header["anchors"], anchors = pack_descriptors(classifier.anchors.descriptors, "anchor_")
+        arrays |= anchors
+    if classifier.grey is not None:
+        header["grey"], fitted = _pack_discriminant(classifier.grey.discriminant, "grey_")
+        arrays |= fitted
+    return State(classifier.embedding.recipe, header, arrays)
+
+
+def _pack_discriminant(fitted: KernelDiscriminant, prefix: str) -> Packed:
+    accuracy = fitted.held_out_accuracy
+    header = {
         "radon_unit": fitted.similarity.radon_unit,
         "radon_weight": fitted.radon_weight,
         "shrinkage": fitted.shrinkage,
         "ridge": fitted.ridge,
         "held_out_accuracy": None if np.isnan(accuracy) else accuracy,
-        "anchors": None,
     }
-    arrays |= {name: getattr(fitted.similarity, name) for name in _SIMILARITY}
+    arrays = {name: getattr(fitted.similarity, name) for name in (*_SIMILARITY, "spacings")}
     arrays |= {name: getattr(fitted, name) for name in _DISCRIMINANT}
-    if classifier.anchors is not None:
-        header["anchors"], anchors = pack_descriptors(classifier.anchors.descriptors, "anchor_")
-        arrays |= anchors
-    return State(classifier.embedding.recipe, header, arrays)
+    return header, {prefix + name: array for name, array in arrays.items()}
 
 
 def _unpack(reader: Reader) -> Classifier:
     header, classes = reader.header, unpack_labels(reader)
-    settings, embedding, anchors = unpack_settings(reader, header), unpack_embedding(reader), None
+    settings, embedding = unpack_settings(reader, header), unpack_embedding(reader)
     if not settings.local:
         raise ValueError("its settings lack the local key")
+    anchors = grey = None
     if header["anchors"] is not None:
         described = unpack_descriptors(reader, header["anchors"], "anchor_")
         settings.check_matches(described.settings, ignore=["local"])
         anchors = Anchors(described, embedding)
+    if "grey" in header:
+        intensity = replace(embedding, channels=1)
+        fitted = _unpack_discriminant(reader, header["grey"], "grey_", intensity, 0)
+        grey = Classifier(classes, settings, intensity, None, fitted)
+    anchor_count = reader.sizes.get("anchor_images", 0)
+    fitted = _unpack_discriminant(reader, header, "", embedding, anchor_count)
+    count, split = header.get("near_copies", NearCopies())
+    copies = NearCopies(int(count), tuple(range(len(classes))[code] for code in split))
+    return Classifier(classes, settings, embedding, anchors, fitted, grey, copies)
+
+
+def _unpack_discriminant(
+    reader: Reader, header: dict[str, Any], prefix: str, embedding: Embedding, anchor_count: int
+) -> KernelDiscriminant:
+    sizes: dict[str, int | str] = {"classes": "classes", "vector": len(embedding.local_names())}
 
     def arrays(shapes: Mapping[str, tuple[str, ...]]) -> dict[str, Any]:
-        return {name: reader.array(name, "f", *shape, mmap=False) for name, shape in shapes.items()}
+        return {
+            name: reader.array(
+                prefix + name, "f", *(sizes.get(size, prefix + size) for size in shape), mmap=False
+            )
+            for name, shape in shapes.items()
+        }
 
-    reader.sizes["vector"] = len(embedding.local_names())
-    similarity = Similarity(
-        **arrays(_SIMILARITY), radon_unit=check_positive("radon_unit", header["radon_unit"])
-    )
-    features = reader.sizes["landmarks"] + reader.sizes.get("anchor_images", 0)
-    reader.sizes |= {
-        "features": features,
-        "weights": features + 1,
-        "local weights": len(similarity.landmarks) + 1,
-    }
-    discriminant = KernelDiscriminant(
-        similarity,
+    parts = arrays(_SIMILARITY)
+    count = len(parts["landmarks"])
+    if f"{prefix}spacings.npy" in reader.zip.namelist():
+        parts |= arrays({"spacings": ("landmarks",)})
+    else:  # a file of 0.1.0
+        parts["spacings"] = landmark_spacings(parts["landmarks"])
+    features = count + anchor_count
+    sizes |= {"features": features, "weights": features + 1, "local weights": count + 1}
+    return KernelDiscriminant(
+        Similarity(**parts, radon_unit=check_positive("radon_unit", header["radon_unit"])),
         float(header["radon_weight"]),
         float(header["shrinkage"]),
         float(np.float64(header["held_out_accuracy"])),  # null is NaN
         ridge=check_positive("ridge", header["ridge"]),
         **arrays(_DISCRIMINANT),
     )
-    return Classifier(classes, settings, embedding, anchors, discriminant)
 
 
 KIND = Kind(Classifier, _pack, _unpack)

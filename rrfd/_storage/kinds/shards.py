@@ -13,6 +13,7 @@ from ..._io.channels import common_channels, usual_depth
 from ..._utils.checks import check_count
 from ..._utils.errors import FormatError
 from ..._utils.limits import check_result_size
+from ..._utils.types import Mask
 from .. import archive
 from ..archive import Reader, State
 from ..fields import check_channels, unpack_descriptors, unpack_settings
@@ -78,6 +79,9 @@ class ShardedDescriptors(Descriptors):
             part = self._shard(owner)[rows[owners == owner] - self.starts[owner]]
             picked._write(owners == owner, part)
         return picked
+
+    def _blank(self) -> Mask:
+        return np.zeros(len(self), bool)  # only windows can be blank, and shards hold images
 
     def _radon_only(self) -> Descriptors:
         return ShardedDescriptors(self.folder, replace(self.settings, local=False), self.shards)

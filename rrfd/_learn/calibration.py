@@ -1,0 +1,76 @@
+"""Turning a discriminant's distances into log odds for equally common classes.
+
+A class of few images has a poorly known mean, so new images of it lie farther off than those of a
+large class do. It gets a bonus, in proportion to the logarithm of how much smaller it is.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize, minimize_scalar
+from scipy.special import log_softmax
+
+from .._utils.types import Codes, Floats
+
+# In units of the usual margin between an image's two best classes, for a class e times as small.
+_USUAL_BONUS = 0.25
+_BONUS_PRIOR = 0.01  # the loss added for a bonus that differs from that by one
+_UNVALIDATED_MARGIN = 4.0  # the usual log odds of a training image, where none can be held out
+
+
+class Calibration(NamedTuple):
+    """Log odds are ``inverse_temperature * (bonus - squared distance / 2)``."""
+
+    inverse_temperature: float
+    bonus: Floats
+
+
+def balancing_weights(codes: Codes) -> Floats:
+    """Weights that sum to one, with an equal share for each class that occurs."""
+    counts = np.bincount(codes)
+    return np.asarray(1 / (counts[codes] * np.count_nonzero(counts)))
+
+
+def calibrate(distances: Floats, codes: Codes, counts: Floats) -> tuple[Calibration, Floats]:
+    """The calibration that gives held-out rows the least log loss, and each row's loss then.
+
+    ``counts`` are the classes' sizes in the whole training set.
+    """
+    rows, weights = np.arange(len(codes)), balancing_weights(codes)
+    scores = (distances.min(axis=1, keepdims=True) - distances) / 2
+    margin = 1e-12 - float(np.median(np.partition(scores, -2, axis=1)[:, -2]))
+    scores /= margin
+    rival = np.where(np.arange(len(counts)) == codes[:, None], -np.inf, scores).argmax(axis=1)
+    # Label smoothing, of half an error in all, keeps the factor finite when no row is wrong.
+    smoothing = 0.5 / (1 / weights + 1)
+    # The held-out rows can say nothing of classes that are smaller than any of theirs.
+    rarity = np.log(counts.max() / counts)
+    seen = np.minimum(rarity, rarity[codes].max())
+
+    def losses(log_factor: float, bonus: float) -> Floats:
+        logs = log_softmax((scores + bonus * seen) * np.exp(log_factor), axis=1)
+        # Each row's loss is capped, or one outlier would set the factor.
+        own = np.maximum(logs[rows, codes], -30)
+        return np.asarray(-(1 - smoothing) * own - smoothing * logs[rows, rival])
+
+    def loss(log_factor: float, bonus: float = _USUAL_BONUS) -> float:
+        return (
+            float(weights @ losses(log_factor, bonus)) + _BONUS_PRIOR * (bonus - _USUAL_BONUS) ** 2
+        )
+
+    best = [minimize_scalar(loss, bounds=(-4, 6), options={"xatol": 0.02}).x, _USUAL_BONUS]
+    if seen.any():
+        options = {"xatol": 0.02, "fatol": 1e-3, "initial_simplex": best - np.eye(3, 2) * [1, -0.3]}
+        bounds = [(-4, 6), (0, 2)]
+        best = minimize(
+            lambda x: loss(*x), best, method="Nelder-Mead", bounds=bounds, options=options
+        ).x
+    bonus = margin * (best[1] * seen + _USUAL_BONUS * (rarity - seen))
+    return Calibration(float(np.exp(best[0]) / margin), bonus), losses(*best)
+
+
+def assumed_calibration(among_means: Floats, counts: Floats) -> Calibration:
+    """A calibration from the squared distances among the classes' means, with no held-out row."""
+    margin = float(np.median(np.partition(among_means, 1, axis=1)[:, 1])) / 2
+    bonus = margin * _USUAL_BONUS * np.log(counts.max() / counts)
+    return Calibration(_UNVALIDATED_MARGIN / (margin + 1e-3), bonus)

@@ -1,0 +1,154 @@
+"""Finding images that show the same piece of surface: mirrored, turned, shifted or re-exposed.
+
+Similar vectors only mean a similar texture. So they nominate a few candidates for each image, and
+the sketches decide: the details of two copies line up under one flip, turn or small shift, and
+under no other.
+"""
+
+from functools import cache
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import gaussian_filter1d
+from scipy.sparse import coo_array, csr_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+
+from .._core import kernels
+from .._utils.threads import run, spans
+from .._utils.types import Codes, Mask, Vectors
+
+_CANDIDATES = 16
+_SEARCH_DIMENSIONS = 16  # of the vectors' principal axes, in which candidates are looked for
+_CLOSE_SHARE = 0.12  # a candidate this much nearer than the last is a copy, whatever its sketch
+_ROUNDING = 2e-3  # the distance that is left between exactly invariant vectors
+
+# Lengths are in cells of the sketch.
+_TURNS = 15  # within a quarter turn; the flips and quarter turns supply the rest
+_SHIFTS = (-0.7, 0, 0.7)
+_DETAIL, _SHADING = 0.8, 4  # the widths of the Gaussians whose difference is compared
+_MARGIN = 3  # is not compared, as borders look alike and shifts need room
+_LEAST_CORRELATION = 0.55
+_LEAST_SIGNIFICANCE = 5.0  # the best alignment's correlation, in deviations of chance
+_TASK_ROWS = 16
+
+
+class NearCopies(NamedTuple):
+    """What a search for near copies found, for users to see."""
+
+    images: int = 0  # that have a near copy
+    split_classes: tuple[int, ...] = ()  # whose copies were not held out together
+
+
+def near_copy_groups(
+    vectors: Vectors,
+    sketches: NDArray[np.uint16],
+    codes: Codes,
+    rows: Codes | None = None,
+    n_jobs: int | None = None,
+) -> Codes:
+    """Number the images so that near copies within a class share a number.
+
+    With ``rows``, only the copies of those images are looked for. Descriptors of recipe 1 have
+    sketches of no length, so their vectors alone decide.
+    """
+    rows = np.arange(len(codes)) if rows is None else rows
+    candidates = _nominate(vectors, codes, rows)
+
+    def confirm(some: slice) -> Mask:
+        own, others = rows[some], candidates[some]
+        apart = np.linalg.norm(vectors[others] - vectors[own, None], axis=2)
+        same = apart < _ROUNDING + _CLOSE_SHARE * apart.max(axis=1, keepdims=True)
+        if sketches.size:
+            same |= _line_up(sketches[own], sketches[others])
+        return np.asarray(same)
+
+    confirmed = np.concatenate(list(run(confirm, spans(len(rows), _TASK_ROWS), n_jobs)))
+    return linked(rows.repeat(confirmed.sum(axis=1)), candidates[confirmed], len(codes))
+
+
+def linked(first: Codes, second: Codes, count: int) -> Codes:
+    """Number ``count`` things so that ``first[i]`` and ``second[i]`` share a number."""
+    links = coo_array((np.ones(len(first)), (first, second)), shape=(count, count))
+    return np.asarray(connected_components(links, directed=False)[1], np.intp)
+
+
+def summarise_copies(codes: Codes, groups: Codes) -> NearCopies:
+    """Count the copies, and list the classes that are one group but for an image at most.
+
+    Such a class is one specimen. Holding that out together would leave nothing to learn it from.
+    """
+    sizes, largest = np.bincount(groups)[groups], np.zeros(codes.max() + 1, np.intp)
+    np.maximum.at(largest, codes, sizes)
+    others = np.bincount(codes) - largest
+    whole = (others == 0) & (largest > 1) | (others == 1) & (largest > 4)
+    return NearCopies(int(np.sum(sizes > 1)), tuple(np.flatnonzero(whole).tolist()))
+
+
+def _nominate(vectors: Vectors, codes: Codes, rows: Codes) -> Codes:
+    """Each row's nearest images in its class. A small class repeats the row itself."""
+    count = min(_CANDIDATES + 1, np.bincount(codes).max())
+    found = rows[:, None].repeat(count, axis=1)
+    sample = vectors[rows[:: len(rows) // 512 + 1]]
+    axes = np.linalg.svd(sample - sample.mean(axis=0), full_matrices=False)[2]
+    points = vectors @ axes[:_SEARCH_DIMENSIONS].T
+    for code in np.unique(codes[rows]):
+        members, asking = np.flatnonzero(codes == code), codes[rows] == code
+        ranks = np.arange(min(count, len(members)))
+        nearest = KDTree(points[members]).query(points[rows[asking]], ranks + 1, eps=0.5)[1]
+        found[np.ix_(asking, ranks)] = members[nearest]
+    return found
+
+
+def _line_up(own: NDArray[np.uint16], others: NDArray[np.uint16]) -> Mask:
+    """Whether each sketch matches each of its candidates: (images, candidates)."""
+    side, (images, count) = kernels.SKETCH_SIDE, others.shape[:2]
+    moved = (_movements() @ own.T.astype(np.float32)).T.reshape(images, -1, side, side)
+    still = _details(others.reshape(images, count, side, side).astype(np.float32))
+    turned = [np.rot90(still, turns, axes=(2, 3)) for turns in range(4)]
+    # A mirror or a quarter turn changes the sign of the mixed derivative.
+    signed = [(-1) ** turns * x for turns, x in enumerate(turned)]
+    variants = np.stack([*signed, *(-x[..., ::-1] for x in signed)], axis=2)
+    moved = _details(moved).reshape(images, moved.shape[1], -1)
+    correlations = variants.reshape(images, 8 * count, -1) @ moved.transpose(0, 2, 1)
+    correlations = correlations.reshape(images, count, -1)
+    # The lower tail holds no true match, so it measures what chance gives.
+    chance = np.sqrt(2 * np.mean(np.minimum(correlations, 0) ** 2, axis=2))
+    best = correlations.max(axis=2)
+    return np.asarray((best > _LEAST_CORRELATION) & (best > _LEAST_SIGNIFICANCE * chance))
+
+
+def _details(sketches: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The mixed derivative, compressed and at unit length. Shading and stripes give none."""
+    details = _derivative() @ sketches @ _derivative().T
+    details = np.copysign(np.sqrt(np.abs(details)), details)
+    lengths = np.sqrt(np.einsum("...ij,...ij->...", details, details))
+    return np.asarray(details / (lengths[..., None, None] + np.float32(1e-3)))
+
+
+@cache
+def _derivative() -> NDArray[np.float32]:
+    """The matrix that takes a smoothed, band-passed difference along one axis of a sketch."""
+    unit = np.eye(kernels.SKETCH_SIDE)
+    band = gaussian_filter1d(unit, _DETAIL, 0) - gaussian_filter1d(unit, _SHADING, 0)
+    return np.asarray(np.diff(band, axis=0)[_MARGIN - 1 : 1 - _MARGIN], np.float32)
+
+
+@cache
+def _movements() -> csr_array:
+    """The matrix that turns a sketch by each small angle, or shifts it a little."""
+    side = kernels.SKETCH_SIDE
+    grid = np.indices((side, side)).reshape(2, -1) - (side - 1) / 2
+    at = grid[0] + 1j * grid[1]
+    turns = [at * np.exp(0.5j * np.pi * step / _TURNS) for step in range(1, _TURNS)]
+    shifts = [at + complex(*step) for step in product(_SHIFTS, repeat=2)]
+    sources = np.concatenate(turns + shifts)
+    # Bilinear interpolation is a product of a hat function along each axis.
+    down, across = (
+        np.maximum(1 - np.abs((x + (side - 1) / 2).clip(0, side - 1)[:, None] - range(side)), 0)
+        for x in (sources.real, sources.imag)
+    )
+    weights = down[:, :, None].astype(np.float32) * across[:, None].astype(np.float32)
+    return csr_array(weights.reshape(len(sources), -1))
