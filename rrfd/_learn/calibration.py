@@ -1,7 +1,8 @@
 """Turning a discriminant's distances into log odds for equally common classes.
 
 A class of few images has a poorly known mean, so new images of it lie farther off than those of a
-large class do. It gets a bonus, in proportion to the logarithm of how much smaller it is.
+large class do. It gets a bonus for that error, and another in proportion to the logarithm of how
+much smaller it is, whose size the held-out images choose.
 """
 
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from scipy.special import log_softmax
 from .._utils.types import Codes, Floats
 
 # In units of the usual margin between an image's two best classes, for a class e times as small.
-_USUAL_BONUS = 0.25
+_USUAL_BONUS = 0.2
 _BONUS_PRIOR = 0.01  # the loss added for a bonus that differs from that by one
 _UNVALIDATED_MARGIN = 4.0  # the usual log odds of a training image, where none can be held out
 
@@ -39,6 +40,9 @@ def calibrate(distances: Floats, codes: Codes, counts: Floats) -> tuple[Calibrat
     rows, weights = np.arange(len(codes)), balancing_weights(codes)
     scores = (distances.min(axis=1, keepdims=True) - distances) / 2
     margin = 1e-12 - float(np.median(np.partition(scores, -2, axis=1)[:, -2]))
+    error_bonus, held_out_bonus = _bonus_for_error(distances[rows, codes], codes, counts)
+    scores += error_bonus
+    scores[rows, codes] += held_out_bonus
     scores /= margin
     rival = np.where(np.arange(len(counts)) == codes[:, None], -np.inf, scores).argmax(axis=1)
     # Label smoothing, of half an error in all, keeps the factor finite when no row is wrong.
@@ -65,8 +69,20 @@ def calibrate(distances: Floats, codes: Codes, counts: Floats) -> tuple[Calibrat
         best = minimize(
             lambda x: loss(*x), best, method="Nelder-Mead", bounds=bounds, options=options
         ).x
-    bonus = margin * (best[1] * seen + _USUAL_BONUS * (rarity - seen))
+    bonus = error_bonus + margin * (best[1] * seen + _USUAL_BONUS * (rarity - seen))
     return Calibration(float(np.exp(best[0]) / margin), bonus), losses(*best)
+
+
+def _bonus_for_error(own: Floats, codes: Codes, counts: Floats) -> tuple[Floats, Floats]:
+    """Each class's bonus for the error of its mean, and what each held-out row's class adds.
+
+    A mean of n images adds 1 / n to the squared distance of a new one, here against the largest
+    class. ``own`` holds the held-out rows' distances to their classes, which were an image short.
+    """
+    sizes, most = counts[codes], counts.max()
+    spread = float(np.median((own * (1 - 1 / sizes))[sizes >= np.median(sizes)])) / 2
+    bonus = spread * (1 / counts - 1 / most)
+    return bonus, spread * (1 / (sizes - 1) - 1 / (most - 1)) - bonus[codes]
 
 
 def assumed_calibration(among_means: Floats, counts: Floats) -> Calibration:

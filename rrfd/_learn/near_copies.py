@@ -7,7 +7,7 @@ under no other.
 
 from functools import cache
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,8 +20,8 @@ from .._core import kernels
 from .._utils.threads import run, spans
 from .._utils.types import Codes, Mask, Vectors
 
-_CANDIDATES = 16
-_SEARCH_DIMENSIONS = 16  # of the vectors' principal axes, in which candidates are looked for
+_BY_TEXTURE, _BY_SKETCH = 12, 3  # the candidates that each nominates
+_SEARCH_DIMENSIONS = 16  # principal axes, in which candidates are looked for
 _CLOSE_SHARE = 0.12  # a candidate this much nearer than the last is a copy, whatever its sketch
 _ROUNDING = 2e-3  # the distance that is left between exactly invariant vectors
 
@@ -55,12 +55,18 @@ def near_copy_groups(
     sketches of no length, so their vectors alone decide.
     """
     rows = np.arange(len(codes)) if rows is None else rows
-    candidates = _nominate(vectors, codes, rows)
+    candidates = by_texture = _nominate(vectors, codes, rows, _BY_TEXTURE)
+    if sketches.size:  # another exposure can change the vector more than another specimen does
+        parts = (_details(sketches[some]) for some in spans(len(sketches), 4096))
+        details = np.concatenate([part.reshape(len(part), -1) for part in parts])
+        candidates = np.hstack([by_texture, _nominate(details, codes, rows, _BY_SKETCH)[:, 1:]])
 
     def confirm(some: slice) -> Mask:
         own, others = rows[some], candidates[some]
         apart = np.linalg.norm(vectors[others] - vectors[own, None], axis=2)
-        same = apart < _ROUNDING + _CLOSE_SHARE * apart.max(axis=1, keepdims=True)
+        same = (
+            apart < _ROUNDING + _CLOSE_SHARE * apart[:, : by_texture.shape[1]].max(axis=1)[:, None]
+        )
         if sketches.size:
             same |= _line_up(sketches[own], sketches[others])
         return np.asarray(same)
@@ -87,9 +93,9 @@ def summarise_copies(codes: Codes, groups: Codes) -> NearCopies:
     return NearCopies(int(np.sum(sizes > 1)), tuple(np.flatnonzero(whole).tolist()))
 
 
-def _nominate(vectors: Vectors, codes: Codes, rows: Codes) -> Codes:
-    """Each row's nearest images in its class. A small class repeats the row itself."""
-    count = min(_CANDIDATES + 1, np.bincount(codes).max())
+def _nominate(vectors: Vectors, codes: Codes, rows: Codes, most: int) -> Codes:
+    """Each row itself, then its nearest images in its class. A small class repeats the row."""
+    count = min(most + 1, np.bincount(codes).max())
     found = rows[:, None].repeat(count, axis=1)
     sample = vectors[rows[:: len(rows) // 512 + 1]]
     axes = np.linalg.svd(sample - sample.mean(axis=0), full_matrices=False)[2]
@@ -105,8 +111,8 @@ def _nominate(vectors: Vectors, codes: Codes, rows: Codes) -> Codes:
 def _line_up(own: NDArray[np.uint16], others: NDArray[np.uint16]) -> Mask:
     """Whether each sketch matches each of its candidates: (images, candidates)."""
     side, (images, count) = kernels.SKETCH_SIDE, others.shape[:2]
-    moved = (_movements() @ own.T.astype(np.float32)).T.reshape(images, -1, side, side)
-    still = _details(others.reshape(images, count, side, side).astype(np.float32))
+    moved = (_movements() @ own.T.astype(np.float32)).T.reshape(images, -1, side**2)
+    still = _details(others)
     turned = [np.rot90(still, turns, axes=(2, 3)) for turns in range(4)]
     # A mirror or a quarter turn changes the sign of the mixed derivative.
     signed = [(-1) ** turns * x for turns, x in enumerate(turned)]
@@ -120,9 +126,10 @@ def _line_up(own: NDArray[np.uint16], others: NDArray[np.uint16]) -> Mask:
     return np.asarray((best > _LEAST_CORRELATION) & (best > _LEAST_SIGNIFICANCE * chance))
 
 
-def _details(sketches: NDArray[np.float32]) -> NDArray[np.float32]:
+def _details(sketches: NDArray[Any]) -> NDArray[np.float32]:
     """The mixed derivative, compressed and at unit length. Shading and stripes give none."""
-    details = _derivative() @ sketches @ _derivative().T
+    squares = sketches.reshape(*sketches.shape[:-1], kernels.SKETCH_SIDE, -1)
+    details = _derivative() @ squares.astype(np.float32, copy=False) @ _derivative().T
     details = np.copysign(np.sqrt(np.abs(details)), details)
     lengths = np.sqrt(np.einsum("...ij,...ij->...", details, details))
     return np.asarray(details / (lengths[..., None, None] + np.float32(1e-3)))

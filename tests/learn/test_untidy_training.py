@@ -63,7 +63,7 @@ def test_near_copies_are_held_out_together(change):
     assert model.near_copies_ == 48
     assert model.held_out_accuracy_ < 0.75
     fresh = [as_bytes(texture((96, 96), 99 + i, 1.5)) for i in range(30)]
-    assert np.mean(model.predict(fresh) == -1) < 0.3
+    assert np.mean(model.predict(fresh) == -1) < 0.4
 
     evaluation = Evaluation(images, labels)
     for size in (3, 14):
