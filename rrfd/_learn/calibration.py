@@ -14,7 +14,7 @@ from scipy.special import log_softmax
 from .._utils.types import Codes, Floats
 
 # In units of the usual margin between an image's two best classes, for a class e times as small.
-_USUAL_BONUS = 0.2
+_USUAL_BONUS = 0.1
 _BONUS_PRIOR = 0.01  # the loss added for a bonus that differs from that by one
 _UNVALIDATED_MARGIN = 4.0  # the usual log odds of a training image, where none can be held out
 
