@@ -34,10 +34,18 @@ from ._io.sources import Source, source, sources
 from ._learn.neighbours import Neighbours, candidates, merge, nearest
 from ._scenes.maps import check_map_sizes, map_grid
 from ._scenes.painting import Painter
-from ._storage.kinds.shards import Shard, ShardedDescriptors, read_shard, write_manifest
+from ._storage.kinds.shards import (
+    ANY_MANIFEST,
+    MANIFEST,
+    Shard,
+    ShardedDescriptors,
+    read_shard,
+    write_manifest,
+)
 from ._storage.registry import save_plain
-from ._utils.checks import check_count
+from ._utils.checks import check_count, check_flag
 from ._utils.errors import FormatError
+from ._utils.outputs import check_output
 from ._utils.progress import with_progress
 from ._utils.threads import spans
 from ._utils.types import Box, StrPath
@@ -61,6 +69,7 @@ def describe(
     nodata: float | None = None,
     progress: bool = False,
     n_jobs: int | None = None,
+    force: bool = False,
     **settings: Any,
 ) -> Descriptors:
     """Describe images on a cluster, with the result of :func:`rrfd.describe`.
@@ -85,6 +94,9 @@ def describe(
         Show a progress bar on stderr.
     n_jobs : int, optional
         Has no effect: each task takes one of the cluster's threads.
+    force : bool, default False
+        Replace a ``manifest.rrfd`` in ``output`` even if it is no manifest of shards. The folder's
+        other files are left alone either way.
     **settings
         ``angle_step``, ``bin_size``, ``projection``, ``local`` and ``downscale``, as in
         :func:`rrfd.describe`.
@@ -102,10 +114,11 @@ def describe(
         return gather(_map(work, tasks, client, progress, count), chosen, count)
     folder = Path(output).resolve()
     folder.mkdir(parents=True, exist_ok=True)
+    check_output(folder / MANIFEST, ANY_MANIFEST, check_flag("force", force))
     shards = list(
         _map(partial(_write_shard, settings=chosen, folder=folder), tasks, client, progress, count)
     )
-    write_manifest(folder, chosen, shards)
+    write_manifest(folder, chosen, shards, force)
     return ShardedDescriptors(folder, chosen, shards)
 
 
@@ -118,7 +131,7 @@ def _write_shard(chunk: list[Source], settings: Settings, folder: Path) -> Shard
         described = read_shard(path, verify=True)
     if described is None:
         described = as_descriptors(chunk, settings, 1)
-        save_plain(described, path)
+        save_plain(described, path, force=True)  # only a damaged shard can have this name
     return Shard(path.name, len(described), described.channels, described._depth)
 
 

@@ -88,6 +88,18 @@ def test_a_rerun_redoes_only_missing_damaged_and_changed_shards(client, paths, t
     assert_alike(rrfd.load(tmp_path / "out")[:], rrfd.describe(paths))
 
 
+def test_shards_replace_no_other_file(client, tmp_path):
+    def run(**options):
+        return distributed.describe(IMAGES[:3], client, output=tmp_path, **options)
+
+    rrfd.save(rrfd.TextureIndex().fit(IMAGES[:2]), tmp_path / "manifest.rrfd")
+    with pytest.raises(FileExistsError, match="not a manifest"):
+        run()
+    assert os.listdir(tmp_path) == ["manifest.rrfd"]
+    (tmp_path / run(force=True).shards[0].name).write_bytes(bytes(1000))
+    assert_alike(run()[:], rrfd.describe(IMAGES[:3]))
+
+
 def test_vectors_and_predictions(client, paths):
     transformer, model = rrfd.RRFDTransformer().fit(paths), rrfd.RRFDClassifier().fit(paths, LABELS)
     np.testing.assert_allclose(
@@ -139,7 +151,7 @@ def test_the_commands_take_a_scheduler(client, paths, tmp_path, capsys):
         ["predict", model, folder],
         ["evaluate", folder],
         ["search", folder, str(paths[3])],
-        ["describe", folder, "-o", model],
+        ["describe", folder, "-o", str(tmp_path / "d")],
     ):
         outputs = []
         for where in ([], ["--scheduler", client.scheduler.address]):

@@ -2,7 +2,7 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from functools import cached_property, partial
 from typing import Any
@@ -14,8 +14,7 @@ from .._features.descriptors import Descriptors
 from .._features.settings import Settings
 from .._io.skipping import skip_unusable
 from .._io.sources import Source, source
-from .._storage.archive import is_archive
-from .._utils.atomic import check_writable
+from .._utils.outputs import Replaceable, check_apart, check_output
 from .._utils.text import printable
 from .._utils.threads import check_n_jobs
 from .._utils.types import Codes
@@ -40,6 +39,19 @@ class Job(ExitStack):
 
         client = Client(self.arguments.scheduler, timeout=10, set_as_default=False)
         return self.enter_context(client)
+
+    def check_outputs(
+        self, *outputs: tuple[str | None, Replaceable], inputs: Iterable[str | None]
+    ) -> None:
+        """Refuse, before the long work, any output that would destroy a file.
+
+        Each output is a path and what it replaces without ``--force``. No output replaces one of
+        ``inputs``, the files that the command reads. A path of None is an option not given.
+        """
+        given = [(path, replaceable) for path, replaceable in outputs if path is not None]
+        check_apart([path for path, _ in given], filter(None, inputs))
+        for path, replaceable in given:
+            check_output(path, replaceable, self.arguments.force)
 
     def load(self, path: str, method: str, what: str) -> Any:
         """The saved estimator, which must have this method."""
@@ -76,10 +88,3 @@ class Job(ExitStack):
     def _report(self, message: str) -> None:
         self.skipped += 1
         print(f"rrfd: skipped {printable(message)}", file=sys.stderr)
-
-
-def check_saved_output(path: str | None) -> None:
-    """Before the long work, and so that a slip such as ``-o *.png`` destroys no image."""
-    target = check_writable(path) if path else None
-    if target and target.exists() and target.stat().st_size and not is_archive(target):
-        raise ValueError(f"{path} is not an rrfd file, so -o will not overwrite it.")

@@ -76,6 +76,12 @@ def add_scheduler_option(parser: ArgumentParser) -> None:
     parser.add_argument("--scheduler", metavar="ADDRESS", help="work on this Dask cluster")
 
 
+def add_force_option(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--force", action="store_true", help="let an output replace any file but an input"
+    )
+
+
 def refuse_vector_options(arguments: Namespace, fixed_by: str) -> None:
     if arguments.illumination or arguments.oriented or arguments.downscale not in (None, 1):
         raise ValueError(f"--illumination, --oriented and --downscale are fixed by {fixed_by}.")

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.atomic import atomic_write
-from .._utils.checks import check_count
+from .._utils.checks import check_count, check_flag
+from .._utils.outputs import write_output
 from .._utils.types import StrPath
+from .marks import MARKED, pillow_mark
 
-_PILLOW_FORMATS = {".png": "PNG", ".tif": "TIFF", ".tiff": "TIFF"}
+_PILLOW_FORMATS = {".png": "png", ".tif": "tiff", ".tiff": "tiff"}
 
 
 def check_map_path(path: StrPath) -> str:
@@ -20,7 +21,9 @@ def check_map_path(path: StrPath) -> str:
     return suffix
 
 
-def write_map(indices: Any, path: StrPath, n_classes: int | None = None) -> None:
+def write_map(
+    indices: Any, path: StrPath, n_classes: int | None = None, *, force: bool = False
+) -> None:
     """Write a map of class numbers to a PNG, TIFF or ``.npy`` file.
 
     The file appears whole or not at all. It has 8 bits a pixel for up to 255 classes, and 16 for
@@ -35,9 +38,14 @@ def write_map(indices: Any, path: StrPath, n_classes: int | None = None) -> None
     n_classes : int, optional
         Give it so that all the maps of one model have the same bits a pixel. By default it is one
         more than the largest number in the map.
+    force : bool, default False
+        Replace whatever file is there. Otherwise only an empty one is replaced, or a map or figure
+        with rrfd's mark. PNG and TIFF maps get that mark; ``.npy`` has no room for it.
 
     Raises
     ------
+    FileExistsError
+        If another file is there, and ``force`` is not set.
     ValueError
         If the suffix is another, or the map does not hold class numbers.
 
@@ -62,10 +70,11 @@ def write_map(indices: Any, path: StrPath, n_classes: int | None = None) -> None
         )
     dtype = np.uint8 if count < 256 else np.uint16
     plain = np.ma.filled(indices.astype(dtype), np.iinfo(dtype).max)
-    with atomic_write(path) as file:
+    with write_output(path, MARKED, check_flag("force", force)) as file:
         if suffix == ".npy":
             np.save(file, plain)
         else:
             from PIL import Image
 
-            Image.fromarray(plain).save(file, _PILLOW_FORMATS[suffix])
+            format = _PILLOW_FORMATS[suffix]
+            Image.fromarray(plain).save(file, format, **pillow_mark(format))

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import struct
 import zipfile
 from collections.abc import Iterator
@@ -15,12 +16,16 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from .._features.recipes import RECIPES, Recipe
-from .._utils.atomic import atomic_write
 from .._utils.errors import FormatError
+from .._utils.outputs import Replaceable, write_output
 from .._utils.types import StrPath
 
 FORMAT = 1
 
+# How every saved file starts: the first member, and the first fields of the JSON in it.
+_START = re.compile(
+    rb'PK.{28}header\.npy.*?\{"format": \d+, "recipe": \d+, "kind": "([\w ]+)"', re.DOTALL
+)
 
 # What zipfile, NumPy and json raise on damaged bytes, and our own code on a wrong header.
 _DAMAGE_ERRORS = (
@@ -37,18 +42,26 @@ class State(NamedTuple):
     arrays: dict[str, Any]
 
 
-def is_archive(path: StrPath) -> bool:
-    """Whether a file starts as ours do, even if it is damaged further on."""
+def kind_of(path: StrPath) -> str | None:
+    """A saved file's kind, even if it is newer or damaged further on. None for any other file."""
     with open(path, "rb") as file:
-        start = file.read(40)
-    return start.startswith(b"PK") and start.endswith(b"header.npy")
+        match = _START.match(file.read(512))
+    return match[1].decode() if match else None
 
 
-def write(path: StrPath, kind: str, state: State) -> None:
+def saved(name: str, *kinds: str) -> Replaceable:
+    """The saved files of these kinds, which messages call ``name``."""
+    return Replaceable(name, lambda path: kind_of(path) in kinds)
+
+
+_ANY_SAVED = Replaceable("an rrfd file", lambda path: kind_of(path) is not None)
+
+
+def write(path: StrPath, kind: str, state: State, force: bool = False) -> None:
     header = {"format": FORMAT, "recipe": state.recipe.number, "kind": kind, **state.header}
     text = json.dumps(header, default=lambda x: x.item())
     members = {"header": np.frombuffer(text.encode(), np.uint8), **state.arrays}
-    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
+    with write_output(path, _ANY_SAVED, force) as file, zipfile.ZipFile(file, "w") as archive:
         for name, array in members.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 npy.write_array(member, np.asarray(array, order="C"), (1, 0), allow_pickle=False)

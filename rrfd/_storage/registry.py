@@ -37,12 +37,12 @@ def _kind(name: str) -> Kind:
     return kind
 
 
-def save_plain(model: object, path: StrPath, parameters: Any = None) -> None:
+def save_plain(model: object, path: StrPath, parameters: Any = None, force: bool = False) -> None:
     """Write descriptors or a model of ``_learn``, with its estimator's parameters if it has one."""
     for name in _MODULES:
         kind = _kind(name)
         if kind.pack and isinstance(model, kind.type):
-            archive.write(path, name, kind.pack(model, parameters))
+            archive.write(path, name, kind.pack(model, parameters), force)
             return
     raise TypeError(f"{type(model).__name__} is no kind of object that can be saved.")
 

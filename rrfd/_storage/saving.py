@@ -4,13 +4,14 @@ from pathlib import Path
 from typing import Any
 
 from .._features.descriptors import Descriptors
+from .._utils.checks import check_flag
 from .._utils.types import StrPath
 from . import archive
 from .kinds.shards import manifest_of
 from .registry import save_plain, unpack
 
 
-def save(obj: object, path: StrPath) -> None:
+def save(obj: object, path: StrPath, *, force: bool = False) -> None:
     """Write descriptors, a fitted classifier or transformer, or an index to one file.
 
     The file opens in every later release, which a pickle does not. It appears whole or not at
@@ -22,9 +23,14 @@ def save(obj: object, path: StrPath) -> None:
         An ``RRFDClassifier``, ``RRFDTransformer``, ``TextureIndex`` or ``paper_classifier()``.
     path : str or path-like
         It is used as it is given. ``.rrfd`` is the usual extension.
+    force : bool, default False
+        Replace whatever file is there. Otherwise only an empty one is replaced, or one that
+        ``save`` wrote.
 
     Raises
     ------
+    FileExistsError
+        If another file is there, and ``force`` is not set.
     TypeError
         If ``obj`` is of any other type.
 
@@ -34,13 +40,14 @@ def save(obj: object, path: StrPath) -> None:
     >>> len(load("flat.rrfd"))
     3
     """
+    force = check_flag("force", force)
     if isinstance(obj, Descriptors):
-        save_plain(obj, path)
+        save_plain(obj, path, force=force)
         return
     from .estimators import unwrap  # imports scikit-learn
 
     model, parameters = unwrap(obj)
-    save_plain(model, path, parameters)
+    save_plain(model, path, parameters, force)
 
 
 def load(path: StrPath, mmap: bool = False) -> Any:

@@ -18,6 +18,8 @@ def check_writable(path: StrPath) -> Path:
         raise ValueError(f"{os.fspath(path)} is not a regular file; give the name of a file.")
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {os.fspath(path)}: its folder does not exist.")
+    if not os.access(target.parent, os.W_OK):
+        raise PermissionError(f"Cannot write {os.fspath(path)}: its folder is read-only.")
     return target
 
 

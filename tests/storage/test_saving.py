@@ -112,6 +112,23 @@ def test_what_cannot_be_saved_is_refused(tmp_path):
     assert not os.listdir(tmp_path)
 
 
+def test_only_saved_files_and_empty_ones_are_replaced_unasked(tmp_path):
+    index, path = make("index"), tmp_path / "a.npz"
+    model = (SAVED / "classifier.rrfd").read_bytes()
+    for old in (b"", model, model[:1000]):
+        path.write_bytes(old)
+        rrfd.save(index, path)
+        assert len(rrfd.load(path)) == 9
+    np.savez(path, header=np.arange(9))
+    for old in (path.read_bytes(), b"notes", b"notes" + model):
+        path.write_bytes(old)
+        with pytest.raises(FileExistsError, match="force=True"):
+            rrfd.save(index, path)
+        assert path.read_bytes() == old
+        rrfd.save(index, path, force=True)
+        assert len(rrfd.load(path)) == 9
+
+
 def rewritten(kind, path, change):
     """A file with valid checksums, whose header and members `change` has edited."""
     with zipfile.ZipFile(SAVED / f"{kind}.rrfd") as original:

@@ -9,11 +9,13 @@ import rrfd
 from ..._features.embedding import Embedding
 from ..._features.settings import Settings
 from ..._learn.vectoriser import Vectoriser
+from ..._storage.archive import saved
 from ..._utils.text import Row
 from ...datasets import list_images
-from ..job import Job, check_saved_output
+from ..job import Job
 from ..options import (
     RADON_OPTIONS,
+    add_force_option,
     add_radon_options,
     add_scheduler_option,
     add_vector_options,
@@ -28,6 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", metavar="FILE", help="save descriptors here, and list their rows"
     )
+    add_force_option(parser)
     add_vector_options(parser)
     add_radon_options(parser)
     add_scheduler_option(parser)
@@ -35,12 +38,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(job: Job) -> list[Row]:
     arguments = job.arguments
-    check_saved_output(arguments.output)
     settings = Settings(local=True, **given(arguments, *RADON_OPTIONS, "downscale"))
     paths = list_images(arguments.images)
+    job.check_outputs((arguments.output, saved("saved descriptors", "descriptors")), inputs=paths)
     if arguments.output:
         described, rows = job.describe_usable(paths, settings)
-        rrfd.save(described, arguments.output)
+        rrfd.save(described, arguments.output, force=arguments.force)
         return table(row=np.arange(len(rows)), file=[paths[row] for row in rows])
 
     refuse_radon_options(arguments, "describe without -o")

@@ -9,12 +9,14 @@ import numpy as np
 
 import rrfd
 
+from ..._storage.archive import saved
 from ..._utils.checks import check_count
 from ..._utils.text import Row
 from ...datasets import list_images
-from ..job import Job, check_saved_output
+from ..job import Job
 from ..options import (
     VECTOR_OPTIONS,
+    add_force_option,
     add_scheduler_option,
     add_vector_options,
     default_of,
@@ -36,6 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="for each query (default: %(default)s)",
     )
     parser.add_argument("-o", "--output", metavar="INDEX", help="save the index here")
+    add_force_option(parser)
     add_vector_options(parser)
     add_scheduler_option(parser)
 
@@ -44,11 +47,14 @@ def run(job: Job) -> list[Row] | Row:
     arguments = job.arguments
     if not arguments.queries and not arguments.output:
         raise ValueError("Give query images, or -o to save the index.")
-    check_saved_output(arguments.output)
     check_count("--neighbors", arguments.neighbors)
-    paths, index = list_images(arguments.queries), _index(job)
+    paths, collection = list_images(arguments.queries), list_images([arguments.collection])
+    job.check_outputs(
+        (arguments.output, saved("a saved index", "index")), inputs=collection + paths
+    )
+    index = _index(job, collection)
     if arguments.output:
-        rrfd.save(index, arguments.output)
+        rrfd.save(index, arguments.output, force=arguments.force)
     if not paths:
         return {"index": arguments.output, "images": len(index)}
 
@@ -66,12 +72,12 @@ def run(job: Job) -> list[Row] | Row:
     )
 
 
-def _index(job: Job) -> Any:
+def _index(job: Job, paths: list[str]) -> Any:
+    """The saved index, or else one of the folder's images, which are ``paths``."""
     arguments = job.arguments
     if not os.path.isdir(arguments.collection):
         refuse_vector_options(arguments, "a saved index")
         return job.load(arguments.collection, "kneighbors", "an index")
     index = rrfd.TextureIndex(**given(arguments, *VECTOR_OPTIONS), n_jobs=job.n_jobs)
-    paths = list_images([arguments.collection])
     described, rows = job.describe_usable(paths, index._unfitted_vectoriser().settings)
     return index.fit(described, names=[paths[row] for row in rows])

@@ -2,7 +2,6 @@
 
 import sys
 from argparse import ArgumentParser
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,11 +9,19 @@ from numpy.typing import NDArray
 
 import rrfd
 
+from ..._io.figure_files import check_figure_path, write_figure
 from ..._io.map_files import check_map_path, write_map
-from ..._utils.atomic import atomic_write, check_writable
+from ..._io.marks import MARKED
 from ..._utils.text import Row
 from ..job import Job
-from ..options import VECTOR_OPTIONS, add_vector_options, default_of, given, refuse_vector_options
+from ..options import (
+    VECTOR_OPTIONS,
+    add_force_option,
+    add_vector_options,
+    default_of,
+    given,
+    refuse_vector_options,
+)
 from ..results import table
 
 
@@ -25,6 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--model", help="or use the classes of this file from rrfd train")
     add("-o", "--output", metavar="MAP", help="write each pixel's number to a .png, .tif or .npy")
     add("--plot", metavar="FIGURE", help="draw the map over the image, into this file")
+    add_force_option(parser)
     window, stride = (default_of(rrfd.segment, name) for name in ("window", "stride"))
     add("--window", type=int, help=f"default: {window}, or that of predict_map with a model")
     add("--stride", type=int, help=f"default: {stride}")
@@ -35,20 +43,23 @@ def run(job: Job) -> list[Row]:
     arguments = job.arguments
     if (arguments.textures is None) == (arguments.model is None):
         raise ValueError("Give either -n, the number of textures to find, or --model.")
-    targets = [check_writable(path) for path in (arguments.output, arguments.plot) if path]
-    if len({Path(arguments.image).resolve(), *targets}) <= len(targets):
-        raise ValueError("The image, -o and --plot would overwrite each other; rename one.")
     if arguments.output:
         check_map_path(arguments.output)
+    if arguments.plot:
+        check_figure_path(arguments.plot)
+    job.check_outputs(
+        (arguments.output, MARKED),
+        (arguments.plot, MARKED),
+        inputs=[arguments.image, arguments.model],
+    )
 
     numbers, classes = _map(job)
     if arguments.output:
-        write_map(numbers, arguments.output, len(classes))
+        write_map(numbers, arguments.output, len(classes), force=arguments.force)
     if arguments.plot:
         figure = rrfd.plot.texture_map(arguments.image, numbers, classes)
-        with atomic_write(arguments.plot) as file:
-            figure.savefig(file, format=Path(arguments.plot).suffix[1:] or None, dpi=120)
-    if not targets and job.progress:
+        write_figure(figure, arguments.plot, arguments.force)
+    if not (arguments.output or arguments.plot) and job.progress:
         print("rrfd: to keep the map, give -o or --plot.", file=sys.stderr)
     pixels = np.array([np.ma.sum(numbers == number) for number in range(len(classes))])
     return table(number=np.arange(len(classes)), label=classes, share=pixels / pixels.sum())

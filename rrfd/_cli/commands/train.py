@@ -9,20 +9,25 @@ import rrfd
 
 from ..._estimators.base import set_everywhere
 from ..._features.describing import as_descriptors
+from ..._storage.archive import saved
 from ..._utils.text import Row
-from ..job import Job, check_saved_output
+from ..job import Job
 from ..labelled import add_labelled_arguments, chosen_method, list_folder
+from ..options import add_force_option
+
+_MODEL = saved("a saved model", "classifier", "paper classifier")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_labelled_arguments(parser)
     parser.add_argument("-o", "--output", required=True, metavar="MODEL", help="the file to write")
+    add_force_option(parser)
 
 
 def run(job: Job) -> Row:
     output, method = job.arguments.output, chosen_method(job.arguments)
-    check_saved_output(output)
     paths, labels, groups = list_folder(job.arguments)
+    job.check_outputs((output, _MODEL), inputs=paths)
     model = method.estimator(job.n_jobs)
     if method.paper or job.client:
         described, rows = job.describe_usable(paths, method.settings)
@@ -31,7 +36,7 @@ def run(job: Job) -> Row:
         model.set_params(progress=job.progress)
         check = partial(as_descriptors, settings=method.settings, n_jobs=1)
         _, rows = job.on_usable(model.fit, paths, labels, groups, check=check)
-    rrfd.save(set_everywhere(model, n_jobs=None, progress=False), output)
+    rrfd.save(set_everywhere(model, n_jobs=None, progress=False), output, force=job.arguments.force)
     result = {"model": output, "images": len(rows), "classes": len(model.classes_)}
     if not method.paper and not np.isnan(model.held_out_accuracy_):
         result["held_out_accuracy"] = model.held_out_accuracy_

@@ -20,6 +20,7 @@ from ..fields import check_channels, unpack_descriptors, unpack_settings
 from ..registry import Kind
 
 MANIFEST = "manifest.rrfd"
+ANY_MANIFEST = archive.saved("a manifest of shards", "shards")
 
 
 class Shard(NamedTuple):
@@ -38,10 +39,10 @@ def read_shard(path: Path, verify: bool) -> Descriptors:
         return unpack_descriptors(reader, reader.header)
 
 
-def write_manifest(folder: Path, settings: Settings, shards: list[Shard]) -> None:
+def write_manifest(folder: Path, settings: Settings, shards: list[Shard], force: bool) -> None:
     common_channels([shard.channels for shard in shards] or [1])
     header = {"settings": settings.arguments, "shards": shards}
-    archive.write(folder / MANIFEST, "shards", State(settings.recipe, header, {}))
+    archive.write(folder / MANIFEST, "shards", State(settings.recipe, header, {}), force)
 
 
 class ShardedDescriptors(Descriptors):
