@@ -2,10 +2,16 @@
 
 import csv
 import json
+import re
 from collections.abc import Sequence
+from numbers import Number
 from typing import Any, TextIO
 
 Row = dict[str, Any]
+
+# Where a formula could start. In many locales a spreadsheet splits CSV at semicolons, even within
+# quotes that began after a comma, and then drops the quotes and spaces that lead a piece.
+_BEFORE_FORMULA = re.compile(r'(?:^|(?<=;))(?=[\s"]*[-=+@－＝＋＠])')
 
 
 def printable(text: object) -> str:
@@ -18,8 +24,8 @@ def write_rows(rows: Sequence[Row], style: str, out: TextIO) -> None:
     if style == "json":
         print(json.dumps(rows, indent=2), file=out)
     elif rows and style == "csv":
-        cells = [[_spreadsheet_cell(value) for value in row.values()] for row in rows]
-        csv.writer(out, lineterminator="\n").writerows([list(rows[0]), *cells])
+        lines = [rows[0].keys(), *(row.values() for row in rows)]
+        csv.writer(out, lineterminator="\n").writerows(map(_spreadsheet_cell, x) for x in lines)
     elif rows:
         table = [list(rows[0]), *([_table_cell(value) for value in row.values()] for row in rows)]
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
@@ -28,11 +34,10 @@ def write_rows(rows: Sequence[Row], style: str, out: TextIO) -> None:
 
 
 def _spreadsheet_cell(value: object) -> object:
-    """A CSV cell, with a quote before any text that a spreadsheet would run as a formula."""
-    if not isinstance(value, str):
+    """A CSV cell, with an apostrophe before any text that a spreadsheet would run as a formula."""
+    if value is None or isinstance(value, Number):
         return value
-    text = printable(value)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return _BEFORE_FORMULA.sub("'", printable(value))  # which spells out tabs and line ends
 
 
 def _table_cell(value: object) -> str:
