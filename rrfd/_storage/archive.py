@@ -22,6 +22,9 @@ from .._utils.types import StrPath
 
 FORMAT = 1
 
+_ALIGNMENT = 64  # of each member in the file; .npy keeps the same for its data
+_PADDING_FIELD = 0xD935  # the ZIP extra field that aligns a member
+
 # How every saved file starts: the first member, and the first fields of the JSON in it.
 _START = re.compile(
     rb'PK.{28}header\.npy.*?\{"format": \d+, "recipe": \d+, "kind": "([\w ]+)"', re.DOTALL
@@ -63,8 +66,19 @@ def write(path: StrPath, kind: str, state: State, force: bool = False) -> None:
     members = {"header": np.frombuffer(text.encode(), np.uint8), **state.arrays}
     with write_output(path, _ANY_SAVED, force) as file, zipfile.ZipFile(file, "w") as archive:
         for name, array in members.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+            with archive.open(
+                _aligned(f"{name}.npy", file.tell()), "w", force_zip64=True
+            ) as member:
                 npy.write_array(member, np.asarray(array, order="C"), (1, 0), allow_pickle=False)
+
+
+def _aligned(name: str, offset: int) -> zipfile.ZipInfo:
+    """A member that starts at ``offset``, padded so that its data is aligned."""
+    info = zipfile.ZipInfo(name)
+    # The fixed header, the name, this field without its padding, and the ZIP64 field.
+    padding = -(offset + 30 + len(name.encode()) + 6 + 20) % _ALIGNMENT
+    info.extra = struct.pack("<HHH", _PADDING_FIELD, 2 + padding, _ALIGNMENT) + bytes(padding)
+    return info
 
 
 class Reader:
@@ -119,7 +133,11 @@ class Reader:
             ):
                 raise ValueError(f"{name} is {dtype} of shape {found}, which does not fit")
             if (self.mmap if mmap is None else mmap) and 0 not in found:
-                return np.memmap(self.file, dtype, "r", self._data_offset(info) + start, found)
+                offset = self._data_offset(info) + start
+                # BLAS cannot use an older file's unaligned arrays, so a model's are read instead.
+                # Descriptors may not fit in memory, and are used a few at a time.
+                if offset % dtype.alignment == 0 or self.header["kind"] == "descriptors":
+                    return np.memmap(self.file, dtype, "r", offset, found)
             member.seek(0)
             array: NDArray[Any] = npy.read_array(member, allow_pickle=False)  # checks the CRC
         if dtype.kind == "f" and not np.isfinite(array).all():

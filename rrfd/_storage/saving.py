@@ -60,6 +60,7 @@ def load(path: StrPath, mmap: bool = False) -> Any:
     mmap : bool, default False
         Map descriptors and an index's vectors instead of reading them. Their checksums are then
         not verified. Shards are always mapped, and each is verified when it is first used.
+        An index that 0.1.0 saved may be read all the same; save it again to have it mapped.
 
     Returns
     -------

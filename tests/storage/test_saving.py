@@ -100,6 +100,23 @@ def test_a_loaded_index_grows_and_a_mapped_file_can_be_replaced(tmp_path):
     assert len(rrfd.load(tmp_path / "a")) == 11
 
 
+@pytest.mark.parametrize("letters", range(0, 70, 9))
+def test_arrays_are_mapped_aligned(tmp_path, letters):
+    rrfd.save(rrfd.TextureIndex().fit(IMAGES[:1], names=["n" * letters]), tmp_path / "index")
+    rrfd.save(rrfd.describe(IMAGES[: 1 + letters // 9], local=True), tmp_path / "descriptors")
+    columns = rrfd.load(tmp_path / "descriptors", mmap=True).columns.values()
+    for array in (rrfd.load(tmp_path / "index", mmap=True).vectors_, *columns):
+        assert (array.ctypes.data % 64, array.flags.writeable) == (0, False)
+
+
+@pytest.mark.parametrize("spaces", range(4))
+def test_vectors_that_were_saved_unaligned_load_aligned(tmp_path, spaces):
+    path = rewritten("index", tmp_path / "a", lambda header, _: header.update(note=" " * spaces))
+    vectors = rrfd.load(path, mmap=True).vectors_
+    assert vectors.flags.aligned
+    np.testing.assert_array_equal(vectors, rrfd.load(SAVED / "index.rrfd").vectors_)
+
+
 def test_what_cannot_be_saved_is_refused(tmp_path):
     with pytest.raises(NotFittedError):
         rrfd.save(rrfd.RRFDClassifier(), tmp_path / "a")
