@@ -1,5 +1,10 @@
 """Fast texture classification from a few labelled images, on a CPU."""
 
+# These cannot be imported once the main thread has ended. joblib, scikit-learn and tifffile need
+# them, and a thread that outlives it may be the first to load those.
+import concurrent.futures.process
+import concurrent.futures.thread  # noqa: F401
+
 import lazy_loader
 
 __version__ = "0.1.0"

@@ -1,24 +1,27 @@
 """One pool of threads for the whole process."""
 
+import atexit
 import os
 import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future
 from contextlib import nullcontext
-from functools import cache
+from functools import cache, partial
 from itertools import chain, islice
 from numbers import Integral
 from typing import TypeVar
 
 from .blas import single_threaded_blas
+from .pool import Pool
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # In a pool thread, ``_task.abandoned`` is an event that is set once the caller has stopped waiting.
 _task = threading.local()
+_pool = Pool()
 
 
 def thread_count(n_jobs: int | None = None) -> int:
@@ -101,10 +104,13 @@ def _run_in_pool(
 
     def task(item: Item) -> Result:
         _task.abandoned = abandoned
-        with single_threaded_blas(take_over=False) if limited else nullcontext():
-            return work(item)
+        try:
+            with single_threaded_blas(take_over=False) if limited else nullcontext():
+                return work(item)
+        finally:
+            del _task.abandoned  # a pool that has no thread uses the caller's
 
-    pool, pool_size = _pool()
+    pool_size = _cores()
     # Where the pool itself is the cap, queued tasks keep it busy while results are consumed.
     ahead = 2 * threads if threads >= pool_size else threads
     pending: deque[Future[Result]] = deque()
@@ -112,7 +118,7 @@ def _run_in_pool(
         for item in items:
             if len(pending) == ahead:
                 yield pending.popleft().result()
-            pending.append(pool.submit(task, item))
+            pending.append(_pool.submit(partial(task, item), pool_size))
         while pending:
             yield pending.popleft().result()
     finally:
@@ -121,17 +127,12 @@ def _run_in_pool(
             future.cancel()
 
 
-@cache
-def _pool() -> tuple[ThreadPoolExecutor, int]:
-    cores = _cores()
-    return ThreadPoolExecutor(cores, thread_name_prefix="rrfd"), cores
-
-
 def in_forked_child(reset: Callable[[], None]) -> None:
     """Have ``reset`` called in the child after every fork."""
     if sys.platform != "win32":
         os.register_at_fork(after_in_child=reset)
 
 
-in_forked_child(_pool.cache_clear)  # the child has none of its parent's threads
+atexit.register(_pool.join)
+in_forked_child(_pool.reset)  # the child has none of its parent's threads
 in_forked_child(single_threaded_blas.after_fork)

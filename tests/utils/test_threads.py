@@ -129,3 +129,40 @@ def test_the_environment_chooses_the_instruction_set():
     code = "import rrfd; rrfd.show_config()"
     assert "instruction set: baseline" in run_python(code, RRFD_SIMD="baseline").stdout
     assert "choose from" in run_python(code, RRFD_SIMD="mmx").stderr
+
+
+LATE_WORK = """if True:
+    import atexit, threading, numpy, rrfd
+    images = numpy.random.default_rng(0).random((200, 64, 64))
+
+    def work():
+        model = rrfd.paper_classifier("median").fit(images[:6], [0, 1] * 3)
+        print(len(model.predict(images)), any("rrfd" in t.name for t in threading.enumerate()))
+
+    def after_main():
+        threading.main_thread().join()
+        work()
+
+    """
+
+
+@pytest.mark.parametrize("before", ["", "rrfd.describe(images);"], ids=["first use", "second use"])
+def test_the_pool_serves_a_thread_after_the_main_one_has_ended(before):
+    done = run_python(f"{LATE_WORK}{before}threading.Thread(target=after_main).start()")
+    assert (done.stdout, done.stderr) == ("200 True\n", "")
+
+
+def test_an_exit_handler_may_work():
+    done = run_python(f"{LATE_WORK}atexit.register(work)")
+    assert (done.stdout[:3], done.stderr) == ("200", "")
+
+
+def test_the_caller_does_the_work_if_no_thread_can_start(monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(threads, "_pool", threads.Pool())
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    assert threads.run_aside(threading.get_ident) == threading.get_ident()
+    assert list(threads.run(abs, range(-9, 0), 2)) == list(range(9, 0, -1))
+    assert not hasattr(threads._task, "abandoned")
