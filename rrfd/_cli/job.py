@@ -15,9 +15,9 @@ from .._features.settings import Settings
 from .._io.skipping import skip_unusable
 from .._io.sources import Source, source
 from .._utils.outputs import Replaceable, check_apart, check_output
-from .._utils.text import printable
 from .._utils.threads import check_n_jobs
 from .._utils.types import Codes
+from .streams import tell
 
 
 class Job(ExitStack):
@@ -87,4 +87,4 @@ class Job(ExitStack):
 
     def _report(self, message: str) -> None:
         self.skipped += 1
-        print(f"rrfd: skipped {printable(message)}", file=sys.stderr)
+        tell(f"rrfd: skipped {message}")

@@ -1,15 +1,13 @@
 """Running a command, and turning whatever goes wrong into one line and an exit code."""
 
-import io
 import logging
-import os
 import signal
 import sys
 from collections.abc import Sequence
 
-from .._utils.text import printable
 from .parser import parse
 from .results import print_result
+from .streams import prepare_streams, printing, tell
 
 _EXTRAS = {
     "skimage": "demo",
@@ -23,15 +21,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. The exit code is 1 if it failed or skipped a file, and 2 for bad arguments."""
     for library in ("tifffile", "imagecodecs"):  # their warnings would repeat our one line
         logging.getLogger(library).setLevel(logging.CRITICAL)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    prepare_streams()
     try:
-        arguments = parse(sys.argv[1:] if argv is None else argv)
+        with printing():
+            arguments = parse(sys.argv[1:] if argv is None else argv)
         from .job import Job  # not needed for --help
 
         with Job(arguments) as job:
             result = arguments.run(job)
-        print_result(result, arguments.style)
+        with printing():
+            print_result(result, arguments.style)
         return 1 if job.skipped else 0
     except KeyboardInterrupt:
         # End as the signal would have, without waiting for a thread in a long library call.
@@ -39,12 +38,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         signal.raise_signal(signal.SIGINT)
         return 130
     except BrokenPipeError:  # the reader left, as `head` does
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except ModuleNotFoundError as error:
         extra = _EXTRAS.get((error.name or "").partition(".")[0])
         message = f"{error}; install rrfd with its [{extra}] extra." if extra else str(error)
     except (ValueError, OSError, MemoryError) as error:
         message = str(error) or "out of memory."
-    print(f"rrfd: error: {printable(message)}", file=sys.stderr)
+    tell(f"rrfd: error: {message}")
     return 1

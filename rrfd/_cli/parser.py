@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from .. import __version__
-from .._utils.text import printable
+from .streams import tell
 
 # Each has a module of its name in ``commands``, which is imported only when it is chosen.
 COMMANDS = {
@@ -22,7 +22,8 @@ COMMANDS = {
 
 class _Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"{self.prog}: error: {printable(message)} (see {self.prog} --help)\n")
+        tell(f"{self.prog}: error: {message} (see {self.prog} --help)")
+        self.exit(2)
 
 
 def parse(words: Sequence[str]) -> Namespace:

@@ -24,7 +24,6 @@ def print_result(result: list[Row] | Row, style: str) -> None:
             write_rows([flat], "csv", sys.stdout)
         else:
             print(*map(printable, _summary(flat)), sep="\n")
-    sys.stdout.flush()
 
 
 def _summary(result: Row) -> list[str]:

@@ -1,6 +1,5 @@
 """``rrfd segment``."""
 
-import sys
 from argparse import ArgumentParser
 from typing import Any
 
@@ -23,6 +22,7 @@ from ..options import (
     refuse_vector_options,
 )
 from ..results import table
+from ..streams import tell
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -60,7 +60,7 @@ def run(job: Job) -> list[Row]:
         figure = rrfd.plot.texture_map(arguments.image, numbers, classes)
         write_figure(figure, arguments.plot, arguments.force)
     if not (arguments.output or arguments.plot) and job.progress:
-        print("rrfd: to keep the map, give -o or --plot.", file=sys.stderr)
+        tell("rrfd: to keep the map, give -o or --plot.")
     pixels = np.array([np.ma.sum(numbers == number) for number in range(len(classes))])
     return table(number=np.arange(len(classes)), label=classes, share=pixels / pixels.sum())
 
