@@ -6,12 +6,13 @@ Labels and file names are drawn as plain text, never as TeX or mathtext.
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgba_array
+from matplotlib.colors import TABLEAU_COLORS, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from numpy.typing import ArrayLike, NDArray
@@ -282,33 +283,47 @@ def texture_map(image: Any, labels: ArrayLike, classes: ArrayLike | None = None)
     labels = labels[_thinning(labels.shape)]
     present = np.unique(labels.compressed())
     codes = np.searchsorted(present, labels.data).clip(max=len(present) - 1)
-    colours = to_rgba_array([f"C{i}" for i in range(len(present))])
-    if len(present) > 10:
-        colours = plt.colormaps["turbo"](np.linspace(0, 1, len(present)))
+    colours = _distinct_colours(len(present))
     overlay = colours[codes]
     overlay[..., 3] = 0.45 * ~np.ma.getmaskarray(labels)
 
-    figure, (left, right) = plt.subplots(1, 2, figsize=(10, 4.6), layout="constrained")
+    columns = 1 + len(present) // 20
+    figure, (left, right) = plt.subplots(1, 2, figsize=(9 + columns, 4.6), layout="constrained")
     _show(left, image, "image")
     _show(right, image, "map")
-    right.imshow(overlay)
+    right.imshow(overlay, interpolation="nearest")  # a blend could be a third class's colour
     names = (
         present
         if classes is None or present.dtype.kind not in "iu"
         else np.asarray(classes)[present]
     )
-    patches = [Patch(color=colour, alpha=0.7) for colour in colours]
+    patches = [Patch(color=colour, alpha=0.7) for colour in colours[: len(present)]]
     # Set afterwards, because a legend drops any label that starts with an underscore.
     legend = figure.legend(
         patches,
         ["class"] * len(names),
         loc="outside right center",
         frameon=False,
-        ncols=1 + len(names) // 20,
+        ncols=columns,
     )
     for text, name in zip(legend.get_texts(), names, strict=True):
         text.set(text=printable(name), **_PLAIN)
     return figure
+
+
+def _distinct_colours(count: int) -> NDArray[np.float64]:
+    """At least ``count`` RGBA colours. A style's own cycle may be short, and so repeat.
+
+    After matplotlib's usual ten, each is the point of an RGB grid that is farthest from all before.
+    """
+    colours = list(to_rgba_array(list(TABLEAU_COLORS)))
+    levels = np.linspace(0.1, 0.9, 8 + int(np.cbrt(count)))
+    grid = to_rgba_array(np.array(list(product(levels, repeat=3))))
+    gaps = np.square(grid[:, None] - colours).sum(axis=2).min(axis=1)
+    while len(colours) < count:
+        colours.append(grid[gaps.argmax()])
+        gaps = np.minimum(gaps, np.square(grid - colours[-1]).sum(axis=1))
+    return np.array(colours)
 
 
 def _thinning(shape: tuple[int, ...]) -> tuple[slice, slice]:

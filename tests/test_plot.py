@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import reference
 from matplotlib.text import Text
+from scipy.spatial.distance import pdist
 from textures import labelled, mosaic, texture
 
 import rrfd
@@ -72,3 +73,16 @@ def test_labels_are_compared_as_values_and_maps_come_in_any_form():
         assert AWKWARD[2] in drawn_text(rrfd.plot.texture_map(image, labels, AWKWARD))
     with pytest.raises(ValueError, match="but the image is"):
         rrfd.plot.texture_map(image, truth[1:])
+
+
+@pytest.mark.parametrize(
+    ("style", "count", "least_gap"),
+    [("grayscale", 6, 0.2), ("bmh", 10, 0.2), ("default", 30, 0.2), ("default", 300, 0.08)],
+)
+def test_each_class_has_its_own_colour(style, count, least_gap):
+    numbers = np.arange(1200).reshape(30, 40) % count
+    with plt.style.context(style):
+        figure = rrfd.plot.texture_map(IMAGE, numbers)
+    colours = np.array([patch.get_facecolor()[:3] for patch in figure.legends[0].get_patches()])
+    assert pdist(colours).min() > least_gap
+    np.testing.assert_array_equal(figure.axes[1].images[1].get_array()[..., :3], colours[numbers])
