@@ -16,7 +16,6 @@ from uuid import uuid4
 
 import dask.array as da
 import numpy as np
-from dask.base import tokenize
 from dask.delayed import delayed
 from distributed import Client, default_client
 from numpy.typing import NDArray
@@ -44,6 +43,7 @@ from ._storage.kinds.shards import (
 )
 from ._storage.registry import save_plain
 from ._utils.checks import check_count, check_flag
+from ._utils.digests import digest
 from ._utils.errors import FormatError
 from ._utils.outputs import check_output
 from ._utils.progress import with_progress
@@ -125,7 +125,8 @@ def describe(
 def _write_shard(chunk: list[Source], settings: Settings, folder: Path) -> Shard:
     """Describe a chunk into its file, unless that is whole already."""
     # Named after all that it depends on, so that a stale shard is never taken for a finished one.
-    token = tokenize(settings.recipe.number, settings.arguments, [one.identity() for one in chunk])
+    images = (digest(image.identity()) for image in chunk)
+    token = digest((settings.recipe.number, *sorted(settings.arguments.items()), *images))
     path, described = folder / f"{token}.rrfd", None
     with suppress(FileNotFoundError, FormatError):
         described = read_shard(path, verify=True)
@@ -371,7 +372,7 @@ def predict_map(
     painter = Painter(fitted.classes, output)
     if not hasattr(image, "shape"):
         raise TypeError("image must be a Dask array; for a file, use the model's own predict_map.")
-    image = da.asarray(image)
+    image = da.asarray(image, name=False)  # Dask may give an array and its transpose one name
     blank = np.broadcast_to(np.zeros((), image.dtype), image.shape)
     outline = replace(Raster.open(blank, downscale=fitted.settings.downscale), pixels=np.empty(0))
     common_channels([outline.channels, fitted.embedding.channels])

@@ -88,6 +88,31 @@ def test_a_rerun_redoes_only_missing_damaged_and_changed_shards(client, paths, t
     assert_alike(rrfd.load(tmp_path / "out")[:], rrfd.describe(paths))
 
 
+def test_shards_are_named_by_each_pixel_and_mask_in_its_place(client, paths, tmp_path):
+    image, mask = IMAGES[0], np.tri(40, dtype=bool)
+    cases = [
+        *((pixels, None) for pixels in (image, image.T, image[::-1], image.reshape(20, 80))),
+        *((pixels, None) for pixels in (image.view(np.int8), np.ma.array(image, mask=~mask))),
+        *((np.ma.array(image.T, mask=hidden), None) for hidden in (mask, mask.T)),
+        *((paths[0], inside) for inside in (mask, mask.T, np.ma.array(mask, mask=mask[::-1]))),
+        (image, mask.T),
+    ]
+
+    def shard(pixels, inside):
+        got = distributed.describe([pixels], client, masks=[inside], output=tmp_path / "out")
+        assert_alike(got[:], rrfd.describe([pixels], masks=[inside]))
+        return got.shards[0].name
+
+    assert len({shard(*case) for case in cases}) == len(cases)
+    assert shard(np.asfortranarray(image), None) == shard(image, None)
+
+
+def test_an_array_and_its_transpose_have_their_own_maps(client):
+    image, model = mosaic((160, 160))[0], rrfd.RRFDClassifier().fit(IMAGES, LABELS)
+    maps = da.compute(*(distributed.predict_map(model, one, 32) for one in (image, image.T)))
+    np.testing.assert_array_equal(maps, [model.predict_map(one, 32) for one in (image, image.T)])
+
+
 def test_shards_replace_no_other_file(client, tmp_path):
     def run(**options):
         return distributed.describe(IMAGES[:3], client, output=tmp_path, **options)

@@ -24,7 +24,7 @@ def write_rows(rows: Sequence[Row], style: str, out: TextIO) -> None:
     if style == "json":
         print(json.dumps(rows, indent=2), file=out)
     elif rows and style == "csv":
-        lines = [rows[0].keys(), *(row.values() for row in rows)]
+        lines = [list(rows[0]), *(row.values() for row in rows)]
         csv.writer(out, lineterminator="\n").writerows(map(_spreadsheet_cell, x) for x in lines)
     elif rows:
         table = [list(rows[0]), *([_table_cell(value) for value in row.values()] for row in rows)]
