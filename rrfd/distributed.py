@@ -3,15 +3,13 @@
 A task carries its own inputs and nothing is scattered, so Dask can rerun a lost worker's tasks.
 """
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial, reduce
-from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from uuid import uuid4
 
 import dask.array as da
@@ -43,18 +41,15 @@ from ._storage.kinds.shards import (
 )
 from ._storage.registry import save_plain
 from ._utils.checks import check_count, check_flag
+from ._utils.cluster import Feeder, Opaque
 from ._utils.digests import digest
 from ._utils.errors import FormatError
 from ._utils.outputs import check_output
-from ._utils.progress import with_progress
 from ._utils.threads import spans
 from ._utils.types import Box, StrPath
 
 __all__ = ["describe", "kneighbors", "pairwise_distances", "predict", "predict_map", "transform"]
 
-Result = TypeVar("Result")
-
-_TASK_IMAGES = 256
 _SHARD_IMAGES = 4096
 _TASK_PIXELS = 1 << 24  # of arrays, which travel with their task
 
@@ -107,16 +102,18 @@ def describe(
         One for each image, in order.
     """
     chosen, count = Settings(**settings), count_of(images)
-    size = _SHARD_IMAGES if output is not None else _task_size(count, client)
-    tasks = _task_chunks(sources(images, masks, nodata), size if chunk_size is None else chunk_size)
+    if output is not None and chunk_size is None:
+        chunk_size = _SHARD_IMAGES  # whatever the cluster, so that a rerun cuts the same shards
+    feeder = Feeder(client, count, chunk_size)
+    tasks = _task_chunks(sources(images, masks, nodata), feeder)
     if output is None:
         work = partial(as_descriptors, settings=chosen, n_jobs=1)
-        return gather(_map(work, tasks, client, progress, count), chosen, count)
+        return gather(feeder.map(work, tasks, progress), chosen, count)
     folder = Path(output).resolve()
     folder.mkdir(parents=True, exist_ok=True)
     check_output(folder / MANIFEST, ANY_MANIFEST, check_flag("force", force))
     shards = list(
-        _map(partial(_write_shard, settings=chosen, folder=folder), tasks, client, progress, count)
+        feeder.map(partial(_write_shard, settings=chosen, folder=folder), tasks, progress)
     )
     write_manifest(folder, chosen, shards, force)
     return ShardedDescriptors(folder, chosen, shards)
@@ -196,16 +193,13 @@ def predict(
         What the method gives for all the images.
     """
     images = join_if_listed(images)
-    client, count = client or default_client(), count_of(images)
-    size = (
-        _task_size(count, client) if chunk_size is None else check_count("chunk_size", chunk_size)
-    )
+    feeder = Feeder(client, count_of(images), chunk_size)
     if isinstance(images, Descriptors):
-        tasks: Iterable[Any] = (_Part.of(images, some) for some in spans(count, size))
+        tasks: Iterable[Any] = (_Part.of(images, some) for some in feeder.spans())
     else:
-        tasks = _task_chunks(sources(images), size)
-    shared = client.submit(_single_threaded, _Opaque(model), pure=False)
-    parts = list(_map(partial(_call, method=method), tasks, client, progress, count, shared))
+        tasks = _task_chunks(sources(images), feeder)
+    shared = feeder.client.submit(_single_threaded, Opaque(model), pure=False)
+    parts = list(feeder.map(partial(_call, method=method), tasks, progress, shared))
     if not parts:
         return getattr(model, method)([])
     if isinstance(parts[0], tuple):
@@ -213,7 +207,7 @@ def predict(
     return np.concatenate(parts)
 
 
-def _single_threaded(model: "_Opaque") -> Any:
+def _single_threaded(model: Opaque) -> Any:
     """A copy of the model that uses one thread, as Dask runs a task on each core already."""
     return set_everywhere(deepcopy(model.value), n_jobs=1, progress=False)
 
@@ -377,7 +371,7 @@ def predict_map(
     outline = replace(Raster.open(blank, downscale=fitted.settings.downscale), pixels=np.empty(0))
     common_channels([outline.channels, fitted.embedding.channels])
     grid = map_grid(outline, *sizes, len(fitted.classes))
-    shared = delayed(_Opaque((fitted, grid, painter)), traverse=False, pure=False)
+    shared = delayed(Opaque((fitted, grid, painter)), traverse=False, pure=False)
     rows: dict[int, list[da.Array]] = {}
     for core in grid.cores():
         part = outline.own_pixels(grid.pixels(core))
@@ -389,20 +383,13 @@ def predict_map(
 
 
 def _map_tile(
-    pixels: NDArray[Any], shared: "_Opaque", core: Box, part: Box, nodata: float | None
+    pixels: NDArray[Any], shared: Opaque, core: Box, part: Box, nodata: float | None
 ) -> Any:
     """The map of one tile, from the pixels of the image's box ``part``."""
     fitted, grid, painter = shared.value
     pixels, mask, _ = source(pixels, nodata=nodata).load()
     raster = replace(grid.raster, pixels=pixels, mask=mask, part=part)
     return fitted.predict_map(replace(grid, raster=raster), painter, 1, core)
-
-
-class _Opaque:
-    """Keeps Dask from searching a value for collections, or splitting it up."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
 
 
 class _Part:
@@ -424,53 +411,8 @@ class _Part:
         return self.descriptors[self.rows]
 
 
-def _threads(client: Client | None) -> int:
-    return max(1, sum((client or default_client()).nthreads().values()))
-
-
-def _task_size(count: int, client: Client | None) -> int:
-    """Large enough to hide Dask's cost for a task, unless that would leave threads idle."""
-    return (
-        min(_TASK_IMAGES, max(16, -(-count // (32 * _threads(client))) * 16))
-        if count
-        else _TASK_IMAGES
-    )
-
-
-def _task_chunks(images: Iterator[Source], size: int) -> Iterator[list[Source]]:
-    size = check_count("chunk_size", size)
+def _task_chunks(images: Iterator[Source], feeder: Feeder) -> Iterator[list[Source]]:
     portable = (image.with_absolute_path() for image in images)
-    return chunks(portable, lambda count, pixels: count == size or pixels >= _TASK_PIXELS)
-
-
-def _map(
-    work: Callable[..., Result],
-    tasks: Iterable[Any],
-    client: Client | None,
-    progress: bool,
-    count: int,
-    *shared: Any,
-) -> Iterator[Result]:
-    """Results in order, with a bounded number of tasks on the scheduler at a time."""
-    client = client or default_client()
-    submitted = (
-        (len(chunk), client.submit(_apply, _Opaque((work, chunk)), *shared, pure=False))
-        for chunk in tasks
+    return chunks(
+        portable, lambda count, pixels: count >= feeder.task_size() or pixels >= _TASK_PIXELS
     )
-    pending = deque(islice(submitted, 4 * _threads(client)))
-
-    def results() -> Iterator[tuple[int, Result]]:
-        while pending:
-            pending.extend(islice(submitted, 1))
-            done, future = pending.popleft()
-            yield done, future.result()
-
-    try:
-        yield from with_progress(results(), progress, count)
-    finally:
-        client.cancel([future for _, future in pending])
-
-
-def _apply(task: _Opaque, *shared: Any) -> Any:
-    work, chunk = task.value
-    return work(chunk, *shared)
