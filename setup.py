@@ -1,6 +1,7 @@
 """Compile the kernels once for each instruction set. Metadata is in pyproject.toml."""
 
 import os
+import re
 import sysconfig
 from glob import glob
 
@@ -10,15 +11,34 @@ from setuptools.command.build_ext import build_ext
 
 AVX2 = ["-mavx2", "-mfma"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512vl", "-mavx512bw", "-mavx512dq", "-mprefer-vector-width=512"]
-INSTRUCTION_SETS = {"baseline": []}
-# get_platform follows cross builds. Windows gets the one-lane kernels, which have no wider form.
-if sysconfig.get_platform().endswith("x86_64"):
-    INSTRUCTION_SETS |= {"avx2": AVX2, "avx512": AVX512}
 
 # Free-threaded Python has no stable ABI yet.
 STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
 # These free the vectoriser without changing any result, unlike -ffast-math.
 GNU_FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-strict-aliasing", "-fno-wrapv"]
+
+
+def architectures() -> set[str]:
+    """The processors to compile for. Only macOS builds for several at once."""
+    platform = sysconfig.get_platform()  # it follows cross builds, but not ARCHFLAGS
+    chosen = re.findall(r"-arch\s+(\S+)", os.environ.get("ARCHFLAGS", ""))
+    if chosen and platform.startswith("macosx"):
+        return set(chosen)
+    machine = platform.rpartition("-")[2]
+    return {"arm64", "x86_64"} if machine == "universal2" else {machine}
+
+
+def instruction_sets() -> dict[str, list[str]]:
+    """The compiler's flags for each module of kernels."""
+    targets = architectures()
+    if "x86_64" not in targets:  # or Windows, whose one-lane kernels have no wider form
+        return {"baseline": []}
+    # Clang refuses x86 flags for an arm64 slice. That gets copies of baseline, and never picks one.
+    only_x86 = ["-Xarch_x86_64"] if len(targets) > 1 else []
+    return {
+        name: [word for flag in flags for word in (*only_x86, flag)]
+        for name, flags in (("baseline", []), ("avx2", AVX2), ("avx512", AVX512))
+    }
 
 
 class BuildKernels(build_ext):
@@ -38,11 +58,11 @@ setup(
                 [f"rrfd/_core/{name}.pyx"],
                 include_dirs=["rrfd/_core"],
                 depends=["rrfd/_core/vector.h", *sorted(glob("rrfd/_core/*.pxi"))],
-                extra_compile_args=list(flags),
+                extra_compile_args=flags,
                 define_macros=[("Py_LIMITED_API", "0x030B0000")] if STABLE_ABI else [],
                 py_limited_api=STABLE_ABI,
             )
-            for name, flags in INSTRUCTION_SETS.items()
+            for name, flags in instruction_sets().items()
         ],
         build_dir="build",
         compiler_directives={
