@@ -5,9 +5,14 @@ WHEEL=$(echo "$ROOT"/dist/*.whl)
 
 step "The wheel with the oldest declared dependencies"
 python3 - "$ROOT/pyproject.toml" > "$WORK/oldest.txt" <<'PYTHON'
-import sys, tomllib
+import re, sys, tomllib
 with open(sys.argv[1], "rb") as file:
-    print(*(need.replace(">=", "==") for need in tomllib.load(file)["project"]["dependencies"]), sep="\n")
+    project = tomllib.load(file)["project"]
+extras = [project["optional-dependencies"][name] for name in ("demo", "plot", "distributed", "test")]
+for need in sum(extras, project["dependencies"]):
+    if not need.startswith("rrfd["):
+        name, version = need.split(">=")
+        print(re.sub(r"\[.*\]", "", name), version, sep="==")  # a constraint may name no extra
 PYTHON
 environment oldest python3 --constraint "$WORK/oldest.txt" "$WHEEL[test]"
 run_tests "$WORK/oldest/bin/python" -m pytest -q
