@@ -33,7 +33,7 @@ def instruction_sets() -> dict[str, list[str]]:
     targets = architectures()
     if "x86_64" not in targets:  # or Windows, whose one-lane kernels have no wider form
         return {"baseline": []}
-    # Clang refuses x86 flags for an arm64 slice. That gets copies of baseline, and never picks one.
+    # An arm64 slice gets no x86 flag, so its modules are copies of baseline. It never chooses them.
     only_x86 = ["-Xarch_x86_64"] if len(targets) > 1 else []
     return {
         name: [word for flag in flags for word in (*only_x86, flag)]

@@ -66,9 +66,8 @@ def write(path: StrPath, kind: str, state: State, force: bool = False) -> None:
     members = {"header": np.frombuffer(text.encode(), np.uint8), **state.arrays}
     with write_output(path, _ANY_SAVED, force) as file, zipfile.ZipFile(file, "w") as archive:
         for name, array in members.items():
-            with archive.open(
-                _aligned(f"{name}.npy", file.tell()), "w", force_zip64=True
-            ) as member:
+            info = _aligned(f"{name}.npy", file.tell())
+            with archive.open(info, "w", force_zip64=True) as member:
                 npy.write_array(member, np.asarray(array, order="C"), (1, 0), allow_pickle=False)
 
 
