@@ -14,8 +14,9 @@ from rrfd.evaluation import DEFAULT, PAPER, Evaluation
 def rows(data, network):
     for name, sizes in SETS.items():
         images, labels = real_set(data, name)
-        default, paper = (Evaluation(images, labels, method=method) for method in (DEFAULT, PAPER))
-        median = Evaluation(paper.descriptors, labels, method=replace(PAPER, sigma="median"))
+        each = np.arange(len(labels))  # the published protocol keeps no near copies together
+        default, paper = (Evaluation(images, labels, each, method) for method in (DEFAULT, PAPER))
+        median = Evaluation(paper.descriptors, labels, each, replace(PAPER, sigma="median"))
         vectors = [peers.on_all_cores(peers.lbp_and_colour, images)]
         if network:
             vectors.append(peers.dinov2(images))

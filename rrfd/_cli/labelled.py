@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._utils.text import Row
 from .._utils.types import Codes
 from ..datasets import load_folder, specimen_groups
 from ..evaluation import DEFAULT, PAPER, Method
@@ -59,9 +60,19 @@ def chosen_method(arguments: Namespace) -> Method:
     return replace(method, settings=settings, **options)
 
 
-def list_folder(arguments: Namespace) -> tuple[list[str], NDArray[Any], Codes]:
-    """The folder's paths, labels and groups."""
+def list_folder(arguments: Namespace) -> tuple[list[str], NDArray[Any], Codes | None]:
+    """The folder's paths and labels, and its groups if any two files share one."""
     paths, labels = load_folder(arguments.folder)
     if arguments.ignore_folders and not arguments.group_pattern:
-        return paths, labels, np.arange(len(paths))
-    return paths, labels, specimen_groups(paths, arguments.folder, arguments.group_pattern)
+        return paths, labels, None
+    groups = specimen_groups(paths, arguments.folder, arguments.group_pattern)
+    return paths, labels, groups if len(np.unique(groups)) < len(groups) else None
+
+
+def copies_summary(count: int, single_specimen_classes: NDArray[Any]) -> Row:
+    """What a command says of the near copies that were found."""
+    if not single_specimen_classes.size:
+        return {"near_copies": count} if count else {}
+    names = ", ".join(map(repr, single_specimen_classes.tolist()))
+    note = f"near copies make up the classes {names}, so copies were not all held out together"
+    return {"near_copies": count, "note": note}

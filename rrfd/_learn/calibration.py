@@ -11,11 +11,14 @@ import numpy as np
 from scipy.optimize import minimize, minimize_scalar
 from scipy.special import log_softmax
 
-from .._utils.types import Codes, Floats
+from .._utils.types import Codes, Floats, Mask
 
-# In units of the usual margin between an image's two best classes, for a class e times as small.
-_USUAL_BONUS = 0.1
-_BONUS_PRIOR = 0.01  # the loss added for a bonus that differs from that by one
+# The bonus, in units of the usual margin between an image's two best classes, for a class that is
+# e times as small.
+_USUAL_RATE = 0.1
+_RATE_PRIOR = 0.01  # the loss added for a rate that differs from the usual by one
+_UNSEEN_RATE = 0.2
+_LEAST_TAKEN = 0.15  # the share of held-out rows that a class with none may always take
 _UNVALIDATED_MARGIN = 4.0  # the usual log odds of a training image, where none can be held out
 
 
@@ -40,37 +43,45 @@ def calibrate(distances: Floats, codes: Codes, counts: Floats) -> tuple[Calibrat
     rows, weights = np.arange(len(codes)), balancing_weights(codes)
     scores = (distances.min(axis=1, keepdims=True) - distances) / 2
     margin = 1e-12 - float(np.median(np.partition(scores, -2, axis=1)[:, -2]))
-    error_bonus, held_out_bonus = _bonus_for_error(distances[rows, codes], codes, counts)
-    scores += error_bonus
+    bonus, held_out_bonus = _bonus_for_error(distances[rows, codes], codes, counts)
+    scores += bonus
     scores[rows, codes] += held_out_bonus
     scores /= margin
-    rival = np.where(np.arange(len(counts)) == codes[:, None], -np.inf, scores).argmax(axis=1)
+    # A class that is smaller than any with a held-out row is left out here, and placed afterwards.
+    rarity, unseen = np.log(counts.max() / counts), counts < counts[codes].min()
+    compared = np.where(unseen, -np.inf, scores) if np.sum(~unseen) > 1 else scores
+    rival = np.where(np.arange(len(counts)) == codes[:, None], -np.inf, compared).argmax(axis=1)
     # Label smoothing, of half an error in all, keeps the factor finite when no row is wrong.
     smoothing = 0.5 / (1 / weights + 1)
-    # The held-out rows can say nothing of classes that are smaller than any of theirs.
-    rarity = np.log(counts.max() / counts)
-    seen = np.minimum(rarity, rarity[codes].max())
 
-    def losses(log_factor: float, bonus: float) -> Floats:
-        logs = log_softmax((scores + bonus * seen) * np.exp(log_factor), axis=1)
+    def losses(log_factor: float, rate: float) -> Floats:
+        logs = log_softmax((compared + rate * rarity) * np.exp(log_factor), axis=1)
         # Each row's loss is capped, or one outlier would set the factor.
         own = np.maximum(logs[rows, codes], -30)
         return np.asarray(-(1 - smoothing) * own - smoothing * logs[rows, rival])
 
-    def loss(log_factor: float, bonus: float = _USUAL_BONUS) -> float:
-        return (
-            float(weights @ losses(log_factor, bonus)) + _BONUS_PRIOR * (bonus - _USUAL_BONUS) ** 2
-        )
+    def loss(log_factor: float, rate: float = _USUAL_RATE) -> float:
+        return float(weights @ losses(log_factor, rate)) + _RATE_PRIOR * (rate - _USUAL_RATE) ** 2
 
-    best = [minimize_scalar(loss, bounds=(-4, 6), options={"xatol": 0.02}).x, _USUAL_BONUS]
-    if seen.any():
+    best = [minimize_scalar(loss, bounds=(-4, 6), options={"xatol": 0.02}).x, _USUAL_RATE]
+    if np.ptp(rarity[codes]):
         options = {"xatol": 0.02, "fatol": 1e-3, "initial_simplex": best - np.eye(3, 2) * [1, -0.3]}
         bounds = [(-4, 6), (0, 2)]
         best = minimize(
             lambda x: loss(*x), best, method="Nelder-Mead", bounds=bounds, options=options
         ).x
-    bonus = error_bonus + margin * (best[1] * seen + _USUAL_BONUS * (rarity - seen))
-    return Calibration(float(np.exp(best[0]) / margin), bonus), losses(*best)
+    offsets = best[1] * rarity
+    offsets[unseen] = _place_unseen(scores + offsets * ~unseen, codes, unseen, rarity)
+    return Calibration(float(np.exp(best[0]) / margin), bonus + margin * offsets), losses(*best)
+
+
+def _place_unseen(scores: Floats, codes: Codes, unseen: Mask, rarity: Floats) -> Floats:
+    """Offsets for classes with no held-out row, held down so that they take few of the others'."""
+    best_seen = scores[:, ~unseen].max(axis=1)
+    errors = balancing_weights(codes) @ (scores[np.arange(len(codes)), codes] < best_seen)
+    share = np.clip(errors, _LEAST_TAKEN, 0.5) / max(unseen.sum(), 1) ** 0.5
+    most = np.quantile(best_seen[:, None] - scores[:, unseen], share, axis=0)
+    return np.asarray(np.minimum(_UNSEEN_RATE * rarity[unseen], most))
 
 
 def _bonus_for_error(own: Floats, codes: Codes, counts: Floats) -> tuple[Floats, Floats]:
@@ -88,5 +99,5 @@ def _bonus_for_error(own: Floats, codes: Codes, counts: Floats) -> tuple[Floats,
 def assumed_calibration(among_means: Floats, counts: Floats) -> Calibration:
     """A calibration from the squared distances among the classes' means, with no held-out row."""
     margin = float(np.median(np.partition(among_means, 1, axis=1)[:, 1])) / 2
-    bonus = margin * _USUAL_BONUS * np.log(counts.max() / counts)
+    bonus = margin * _UNSEEN_RATE * np.log(counts.max() / counts)
     return Calibration(_UNVALIDATED_MARGIN / (margin + 1e-3), bonus)

@@ -46,7 +46,9 @@ def test_evaluate(run, folder):
         run("evaluate", folder, "--leave-one-out", "--method", "paper", "--json")[0]["accuracy"]
         > 0.6
     )
-    assert run("evaluate", folder, "--group-pattern", r"(\d)\d\d", code=1)[1].count("1 groups") == 1
+    assert (
+        run("evaluate", folder, "--group-pattern", r"(\d)\d\d", code=1)[1].count("in 1 group") == 1
+    )
 
 
 def test_folders_within_a_class_are_specimens(run, tmp_path):
@@ -157,3 +159,16 @@ def test_help_and_bad_arguments_load_nothing_heavy():
     assert "sklearn" not in done.stderr
     bad = subprocess.run([sys.executable, "-m", "rrfd", "train"], capture_output=True, text=True)
     assert (bad.returncode, bad.stderr.count("\n")) == (2, 1)
+
+
+def test_near_copies_are_counted_and_novelty_is_shown(run, folder, tmp_path):
+    Image.fromarray(IMAGES[0, ::-1] // 2).save(folder / "coarse" / "copy.png")
+    result = run("evaluate", folder, "--json")[0]
+    assert (result["groups"], result["near_copies"], "note" in result) == (21, 2, False)
+    write_folder(folder, [np.rot90(IMAGES[8], k) // 2 + 9 * k for k in range(6)], ["same"] * 6)
+    for words in (["evaluate", folder], ["train", folder, "-o", tmp_path / "m"]):
+        assert "'same'" in run(*words, "--json")[0]["note"]
+    Image.new("L", (64, 64)).save(black := tmp_path / "black.png")
+    known, dead = run("predict", tmp_path / "m", folder / "fine" / "009.png", black, "--json")[0]
+    assert dead["novelty"] > 2 * known["novelty"]
+    assert dead["probability"] < 0.4

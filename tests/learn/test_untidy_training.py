@@ -24,8 +24,9 @@ def overlapping(counts, seed):
     return rrfd.describe(images, local=True), labels
 
 
-@pytest.mark.parametrize("few", [1, 2, 5])
-def test_more_images_of_other_classes_cost_a_small_class_nothing(few):
+# A lone image cannot be held out, so nothing tells how much ground its class should get.
+@pytest.mark.parametrize(("few", "slack"), [(1, 0.3), (2, 0.05), (5, 0.05)])
+def test_more_images_of_other_classes_cost_a_small_class_nothing(few, slack):
     test, truth = overlapping(60, 0)
     recalls = []
     for seed in range(1, 5):
@@ -35,7 +36,7 @@ def test_more_images_of_other_classes_cost_a_small_class_nothing(few):
             answers = RRFDClassifier().fit(described[rows], labels[rows]).predict(test)
             recalls.append(np.bincount(truth, answers == truth) / 60)
     even, uneven = np.reshape(recalls, (-1, 2, 3)).mean(axis=0)
-    assert uneven[1] > even[1] - 0.1
+    assert uneven[1] > even[1] - slack
     assert uneven.mean() > even.mean() - 0.02
 
 

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._learn.splits import check_divisible
 from ..._utils.text import Row
 from ..._utils.types import Codes
 from ...evaluation import Evaluation, random_splits
 from ..job import Job
-from ..labelled import add_labelled_arguments, chosen_method, list_folder
+from ..labelled import add_labelled_arguments, chosen_method, copies_summary, list_folder
 from ..options import default_of, refuse_radon_options
 
 _TRAIN_PER_CLASS = default_of(Evaluation.splits, "train_per_class")
@@ -50,17 +51,18 @@ def run(job: Job) -> Row:
         refuse_radon_options(arguments, "--leave-one-out without --method paper")
     size = _TRAIN_PER_CLASS if arguments.train_per_class is None else arguments.train_per_class
     paths, labels, groups = list_folder(arguments)
-    if not arguments.leave_one_out:
-        _check_splits(arguments, labels, groups, size)
+    _check_layout(arguments, labels, groups, size)
 
     described, rows = job.describe_usable(paths, method.settings)
-    evaluation = Evaluation(described, labels[rows], groups[rows], method, job.n_jobs)
+    groups = None if groups is None else groups[rows]
+    evaluation = Evaluation(described, labels[rows], groups, method, job.n_jobs)
     result = {
         "folder": arguments.folder,
         "method": arguments.method,
         "images": len(rows),
         "classes": len(evaluation.classes),
         "groups": len(np.unique(evaluation.groups)),
+        **copies_summary(evaluation.near_copies, evaluation.single_specimen_classes),
     }
     if arguments.leave_one_out:
         return result | {
@@ -77,12 +79,17 @@ def run(job: Job) -> Row:
     }
 
 
-def _check_splits(arguments: Namespace, labels: NDArray[Any], groups: Codes, size: int) -> None:
-    """Refuse splits that cannot be drawn, before any image is read."""
+def _check_layout(
+    arguments: Namespace, labels: NDArray[Any], groups: Codes | None, size: int
+) -> None:
+    """Refuse a folder that cannot be split, before any image is read."""
     try:
-        list(random_splits(labels, size, arguments.splits, arguments.seed, groups))
+        if groups is not None:
+            check_divisible(*np.unique(labels, return_inverse=True), groups)
+        if not arguments.leave_one_out:
+            list(random_splits(labels, size, arguments.splits, arguments.seed, groups))
     except ValueError as error:
-        if len(np.unique(groups)) < len(groups) and not arguments.group_pattern:
+        if groups is not None and not arguments.group_pattern:
             raise ValueError(
                 f"{error} Folders within a class count as groups, unless --ignore-folders."
             ) from None

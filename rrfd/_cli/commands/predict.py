@@ -33,7 +33,7 @@ def run(job: Job) -> list[Row]:
         raise ValueError("--reject needs a model of the default method.")
     if reject is not None:
         model.set_params(reject=reject)
-    method = "predict_with_probability" if is_default else "predict"
+    method = "predict_with_novelty" if is_default else "predict"
 
     def predict(images: list[Source]) -> Any:
         if job.client:
@@ -47,5 +47,5 @@ def run(job: Job) -> list[Row]:
     answers, rows = job.on_usable(predict, paths, check=model.predict)
     files = [paths[row] for row in rows]
     if is_default:
-        return table(file=files, label=answers[0], probability=answers[1])
+        return table(file=files, label=answers[0], probability=answers[1], novelty=answers[2])
     return table(file=files, label=answers)
