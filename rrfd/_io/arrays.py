@@ -87,8 +87,9 @@ def kernel_ready(array: NDArray[Any]) -> NDArray[Any]:
     """
     dtype, flags = array.dtype, array.flags
     if dtype in _KERNEL_DTYPES and flags.c_contiguous and flags.aligned:
-        return array
-    dtype = dtype.newbyteorder("=")
+        # After a byte swap, a native dtype may spell out its order, which the kernels refuse.
+        return array if dtype.byteorder in "=|" else array.view(dtype.type)
+    dtype = np.dtype(dtype.type)
     if dtype.kind == "b":
         dtype = np.dtype(np.uint8)
     elif dtype not in _KERNEL_DTYPES:

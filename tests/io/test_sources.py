@@ -61,6 +61,12 @@ def test_any_layout_becomes_contiguous_and_aligned():
         assert_array_equal(pixels, image)
 
 
+def test_a_native_dtype_that_spells_out_its_order_reaches_the_kernels():
+    image = RGB.astype(">u2" if sys.byteorder == "little" else "<u2")
+    image = image.byteswap().view(image.dtype.newbyteorder())
+    assert memoryview(kernel_ready(image)).format == "H"
+
+
 def test_ready_arrays_are_not_copied(tmp_path):
     np.save(tmp_path / "a.npy", RGB)
     for image in [RGB, GREY, np.load(tmp_path / "a.npy", mmap_mode="r")]:
