@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from .._core import kernels
 from .._io.batches import make_batch
-from .._io.channels import common_channels
+from .._io.channels import ChannelError, SameChannels, common_channels
 from .._io.chunks import chunks
 from .._io.downscaling import downscale
 from .._io.sources import Picture, Source, sources
@@ -155,8 +155,15 @@ def map_descriptors(
     else:
         work_list = (given[some] for some in spans(len(given), _CHUNK_IMAGES))
 
+    same = SameChannels()
+
     def task(chunk: Any) -> tuple[int, Result]:
-        return len(chunk), work(describe_chunk(chunk, settings, n_jobs) if given is None else chunk)
+        if given is not None:
+            return len(chunk), work(chunk)
+        try:
+            return len(chunk), work(describe_chunk(chunk, settings, n_jobs, same))
+        except ChannelError as error:  # the chunk's images agree, but not with a model
+            raise ImageError(f"{chunk[0].name} does not fit the model. {error}") from None
 
     return with_progress(run(task, work_list, n_jobs), progress, count)
 
@@ -172,7 +179,9 @@ def gather(parts: Iterable[Descriptors], settings: Settings, count: int) -> Desc
     It refuses as soon as the whole is known to be too large.
     """
     whole, seen = Descriptors(settings, 1, empty_columns(settings, 1, (0,))), 0
+    same = SameChannels()  # for chunks that were described in different processes
     for part in parts:
+        same.check(part.channels, f"images[{seen}]")
         stop = seen + len(part)
         if not seen and stop >= count:
             whole, seen = part, stop
@@ -213,13 +222,16 @@ def _thread_chunks(images: Iterator[Source], count: int) -> Iterator[list[Source
     return chunks(images, is_full, _MOST_PIXELS // 2 if few else _ENOUGH_PIXELS // _PACK)
 
 
-def describe_chunk(chunk: list[Source], settings: Settings, n_jobs: int | None) -> Descriptors:
+def describe_chunk(
+    chunk: list[Source], settings: Settings, n_jobs: int | None, same: SameChannels
+) -> Descriptors:
     """Open and describe a few images, holding only a bounded number of decoded pixels."""
     parts: list[Descriptors] = []
     pictures: list[Picture] = []
     pixels = 0
     for image in run(lambda image: image, chunk, 1):  # stops when the call is abandoned
         pictures.append(downscale(image.open(), settings.downscale, n_jobs))
+        same.check(pictures[-1].pixels.shape[2], image.name)
         pixels += pictures[-1].pixels.size
         if pixels > 4 * _MOST_PIXELS:
             parts.append(describe_pictures(pictures, settings, n_jobs))
@@ -241,18 +253,7 @@ def describe_pictures(
     ]
     if len(parts) == 1:
         return parts[0]
-    _check_channels(pictures)
     return concatenate(parts)[np.argsort(np.concatenate(list(groups.values())))]
-
-
-def _check_channels(pictures: list[Picture]) -> None:
-    """Refuse images whose channel counts do not mix, naming two of them."""
-    first = pictures[0]
-    for picture in pictures:
-        try:
-            common_channels([first.pixels.shape[2], picture.pixels.shape[2]])
-        except ValueError as error:
-            raise ImageError(f"{first.name} and {picture.name} differ. {error}") from None
 
 
 def _describe_batch(pictures: list[Picture], settings: Settings, n_jobs: int | None) -> Descriptors:

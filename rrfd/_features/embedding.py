@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core import kernels
-from .._io.channels import common_channels, depth_gains
+from .._io.channels import DEPTHS, common_channels, depth_gains
 from .._utils.checks import check_choice, check_flag
 from .._utils.packing import triangle_index, triangle_size
 from .._utils.types import Floats, Vectors
@@ -42,7 +42,7 @@ class Embedding:
     def __post_init__(self) -> None:
         check_choice("illumination", self.illumination, VECTOR_ILLUMINATIONS)
         object.__setattr__(self, "oriented", check_flag("oriented", self.oriented))
-        if self.depth not in (0, 8, 16):
+        if self.depth not in DEPTHS:
             raise ValueError(f"A depth of {self.depth!r} bits is unknown.")
 
     @property

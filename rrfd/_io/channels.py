@@ -9,13 +9,34 @@ import numpy as np
 from .._utils.errors import ImageError
 from .._utils.types import Floats
 
+DEPTHS = (0, *range(8, 17))  # of files, in bits; 0 stands for values with no known white
+
+
+class ChannelError(ImageError):
+    """Images whose channel counts do not mix."""
+
+
+class SameChannels:
+    """Checks each image of one call against the first, on any thread, and names both."""
+
+    def __init__(self) -> None:
+        self._names: dict[int, str] = {}
+
+    def check(self, channels: int, name: str) -> None:
+        self._names.setdefault(channels, name)
+        first, first_name = next(iter(self._names.copy().items()))
+        try:
+            common_channels([first, channels])
+        except ChannelError as error:
+            raise ImageError(f"{first_name} and {name} differ. {error}") from None
+
 
 def common_channels(counts: Iterable[int]) -> int:
     """The channel count in which images of these counts can be compared."""
     distinct = sorted(set(counts))
     for pair in pairwise(distinct):
         if pair != (1, 3):
-            raise ImageError(
+            raise ChannelError(
                 f"Images with {pair[0]} and with {pair[1]} channels cannot be compared; only grey "
                 "and RGB mix. Give all images the same channels."
             )

@@ -1,6 +1,7 @@
 """Finishing a job although some of its images cannot be used."""
 
 from collections.abc import Callable
+from statistics import multimode
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +33,7 @@ def skip_unusable(
 
     The work is first tried on all the images, so a sound collection costs nothing extra. Only if
     it raises :class:`rrfd.ImageError` is each image checked alone, and the work done on the rest.
+    If their channel counts do not mix, those with the rarer counts are left out too.
 
     Parameters
     ----------
@@ -90,18 +92,57 @@ def skip_unusable(
             return message if name in message else f"{name}: {message}"
         return None
 
-    faults = list(run(fault, range(len(images)), n_jobs))
-    skipped = {row: message for row, message in enumerate(faults) if message}
-    if not skipped or len(images) == 1:
+    def attempt(skipped: dict[int, str]) -> Outcome:
+        rows = np.setdiff1d(np.arange(len(images)), list(skipped))
+        if not rows.size:
+            raise ImageError(f"None of the {len(images)} images could be used.") from failure
+        kept = (np.asarray(column)[rows] for column in columns)
+        result = work([images[row] for row in rows], *kept)
+        return Outcome(result, rows, dict(sorted(skipped.items())))
+
+    def reported(skipped: dict[int, str]) -> dict[int, str]:
+        if report is not None:
+            for message in skipped.values():
+                report(message)
+        return skipped
+
+    if len(images) == 1:
         raise failure
-    if report is not None:
-        for message in skipped.values():
-            report(message)
-    rows = np.flatnonzero([message is None for message in faults])
-    if not rows.size:
-        raise ImageError(f"None of the {len(images)} images could be used.") from failure
-    kept = (np.asarray(column)[rows] for column in columns)
-    return Outcome(work([images[row] for row in rows], *kept), rows, skipped)
+    faults = run(fault, range(len(images)), n_jobs)
+    skipped = reported({row: message for row, message in enumerate(faults) if message})
+    if skipped:
+        try:
+            return attempt(skipped)
+        except ImageError as error:
+            failure = error
+    # Channels come last, as work that takes each image alone does not mind a mixture.
+    rest = {row: image for row, image in enumerate(images) if row not in skipped}
+    odd = reported(_odd_channels(rest, n_jobs))
+    if not odd:
+        raise failure
+    return attempt(skipped | odd)
+
+
+def _odd_channels(images: dict[int, Any], n_jobs: int | None) -> dict[int, str]:
+    """A message for each row whose channel count does not mix with the commonest.
+
+    Grey and RGB count together, and win a tie. In any other tie no image is the odd one.
+    """
+    named = [source(image, name=f"images[{row}]") for row, image in images.items()]
+    counts = list(run(lambda image: image.load()[0].shape[2], named, n_jobs))
+    kinds = [3 if count == 1 else count for count in counts]
+    commonest = multimode(kinds)
+    if len(commonest) != 1 and 3 not in commonest:
+        return {}
+    usual = 3 if 3 in commonest else commonest[0]
+    have = "are grey or RGB" if usual == 3 else f"have {usual}"
+    others = f"{kinds.count(usual)} of the {len(kinds)} images {have}"
+    return {
+        row: f"{image.name} has {count} channel{'s' * (count > 1)}, and {others}. "
+        "Give all images the same channels."
+        for row, image, count, kind in zip(images, named, counts, kinds, strict=True)
+        if kind != usual
+    }
 
 
 def _check_readable(images: list[Any]) -> None:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..._features.descriptors import Descriptors, as_rows, empty_columns, row_bytes
 from ..._features.settings import Settings
-from ..._io.channels import common_channels, usual_depth
+from ..._io.channels import DEPTHS, common_channels, usual_depth
 from ..._utils.checks import check_count
 from ..._utils.errors import FormatError
 from ..._utils.limits import check_result_size
@@ -130,7 +130,7 @@ def _unpack(reader: Reader) -> ShardedDescriptors:
     for shard in shards:
         check_count("images", shard.images)
         check_channels(shard.channels)
-        if shard.depth not in (0, 8, 16):
+        if shard.depth not in DEPTHS:
             raise ValueError("a shard has no known depth")
         if Path(shard.name).name != shard.name or not (folder / shard.name).is_file():
             raise ValueError(f"its shard {shard.name} is missing")
