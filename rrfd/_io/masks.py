@@ -60,6 +60,11 @@ def has_data(pixels: NDArray[Any], nodata: float) -> Mask:
     return inside
 
 
+def marked_inside(marks: NDArray[Any]) -> Mask:
+    """True where no band of a stored (H, W, C) mask is zero."""
+    return np.asarray(marks.all(axis=2))
+
+
 def intersect(first: Mask | None, second: Mask) -> Mask:
     return second if first is None else first & second
 

@@ -1,10 +1,11 @@
-"""Decoding with Pillow: every format but TIFF and ``.npy``."""
+"""Decoding with Pillow: every format but TIFF, JPEG 2000 and ``.npy``."""
 
 from __future__ import annotations
 
 import math
 import re
 import struct
+import sys
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
@@ -12,7 +13,9 @@ from numpy.typing import NDArray
 
 from .._utils.errors import ImageError
 from .decoded import (
+    MAGIC_BYTES,
     ORIENTATION_TAG,
+    SIGNATURES,
     Decoded,
     check_header,
     grey_if_neutral,
@@ -26,7 +29,15 @@ if TYPE_CHECKING:
     from PIL.ImageFile import ImageFile
 
 # Pillow knows more, but some of those start other programs (EPS) or are not pictures.
-FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "PPM", "WEBP", "JPEG2000", "AVIF", "TGA")
+FORMATS = (
+    *("PNG", "JPEG", "TIFF", "BMP", "GIF", "PPM", "WEBP", "JPEG2000", "AVIF"),
+    *("PCX", "QOI", "SGI", "SUN", "TGA"),
+)
+
+
+def is_pillow(image: Any) -> bool:
+    pillow = sys.modules.get("PIL.Image")  # if it is not imported, nobody holds its images
+    return isinstance(image, getattr(pillow, "Image", ()))
 
 
 def open_with_pillow(file: BinaryIO, magic: bytes, name: str) -> ImageFile:
@@ -53,8 +64,10 @@ def open_with_pillow(file: BinaryIO, magic: bytes, name: str) -> ImageFile:
     try:
         return Image.open(file, formats=FORMATS)
     except UnidentifiedImageError:
+        if len(magic) < MAGIC_BYTES or SIGNATURES.match(magic):
+            raise ValueError("its header is incomplete") from None
         raise ImageError(
-            f"{name} is {'not an image in a known format, or is damaged' if magic else 'empty'}. "
+            f"{name} is not an image in a known format. "
             "Use PNG, JPEG, TIFF, BMP, GIF, WebP, PPM or .npy, or pass an array."
         ) from None
 
@@ -63,10 +76,11 @@ def read_with_pillow(image: ImageFile, file: BinaryIO, file_bytes: int, name: st
     shape = (image.height, image.width, len(image.getbands()))
     check_header(shape, math.prod(shape), file_bytes, name)
     check_still(image, name)
-    samples = _full_depth_samples(image, file)
-    if samples is None:
+    deep = _full_depth_samples(image, file)
+    if deep is None:
         return upright(*pillow_samples(image), exif_orientation(image))
-    return upright(*_split_alpha(samples), exif_orientation(image))
+    samples, white = deep
+    return upright(*_split_alpha(samples), exif_orientation(image), white)
 
 
 def check_still(image: Image, name: str) -> None:
@@ -86,25 +100,25 @@ def exif_orientation(image: Image) -> Any:
         return None
 
 
-def _full_depth_samples(image: ImageFile, file: BinaryIO) -> NDArray[Any] | None:
-    """Read the samples that Pillow would narrow or rescale; None for all other files."""
-    if image.format not in ("PNG", "PPM", "JPEG2000"):
+def _full_depth_samples(image: ImageFile, file: BinaryIO) -> tuple[NDArray[Any], int | None] | None:
+    """The samples that Pillow would narrow or rescale, and any declared white; else None."""
+    if image.format not in ("PNG", "PPM", "SGI"):
         return None
     codec, _, offset, layout = image.tile[0]
-    if codec in ("ppm", "ppm_plain") and isinstance(layout, tuple) and layout[-1] > 255:
+    if codec == "SGI16" or (codec == "sgi_rle" and isinstance(layout, tuple) and layout[-1] > 1):
+        raise NotImplementedError("16-bit SGI")
+    if codec in ("ppm", "ppm_plain") and isinstance(layout, tuple) and (white := layout[-1]) > 255:
         file.seek(offset)
         shape = (image.height, image.width, len(image.getbands()))
         if codec == "ppm":
-            return np.frombuffer(file.read(), ">u2", math.prod(shape)).reshape(shape)
-        return np.array(re.sub(rb"#.*", b"", file.read()).split(), np.uint16).reshape(shape)
+            return np.frombuffer(file.read(), ">u2", math.prod(shape)).reshape(shape), white
+        return np.array(re.sub(rb"#.*", b"", file.read()).split(), np.uint16).reshape(shape), white
     # Pillow scales 2- and 4-bit grey, but not their transparent value.
-    deep_png = layout in ("RGB;16B", "RGBA;16B", "LA;16B", "L;2", "L;4")
-    if deep_png or (codec == "jpeg2k" and image.mode in ("LA", "RGB", "RGBA")):
+    if image.format == "PNG" and layout in ("RGB;16B", "RGBA;16B", "LA;16B", "L;2", "L;4"):
         import imagecodecs
 
         file.seek(0)
-        decode = imagecodecs.png_decode if deep_png else imagecodecs.jpeg2k_decode
-        return np.asarray(decode(file.read()))
+        return np.asarray(imagecodecs.png_decode(file.read())), None
     return None
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import itertools
 import os
-import sys
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from typing import Any, NamedTuple
 
@@ -17,6 +16,8 @@ from .._utils.types import Mask
 from . import files
 from .arrays import as_array, as_pixels, kernel_ready
 from .masks import as_mask, as_nodata, crop, differs, has_data, intersect
+from .pillow_files import is_pillow
+from .snapshots import SeenFile, SizedSnapshots, Snapshots, file_version
 
 _END = object()
 
@@ -34,7 +35,7 @@ class Picture(NamedTuple):
     name : str
         What messages call the image.
     depth : int
-        8 or 16 for a file or Pillow image of that integer depth, and otherwise 0.
+        8 to 16 for a file or Pillow image of that integer depth, and otherwise 0.
     """
 
     pixels: NDArray[Any]
@@ -60,9 +61,9 @@ class Source:
         if type(image) is np.ndarray:
             shape = image.shape
         elif isinstance(image, str | os.PathLike):
-            image, shape = os.fsdecode(image), ()
-            name = f"{name} ({image})"
-        elif _is_pillow(image):
+            name, shape = f"{name} ({os.fsdecode(image)})", ()
+            image = image if isinstance(image, SeenFile) else os.fsdecode(image)
+        elif is_pillow(image):
             shape = image.size
             if filename := getattr(image, "filename", None):
                 name = f"{name} ({os.fsdecode(filename)})"
@@ -110,21 +111,32 @@ class Source:
         moved = copy.copy(self)
         if isinstance(self._image, str):
             moved._image = os.path.join(os.getcwd(), self._image)
+        elif is_pillow(self._image) and self._image.format == "TIFF":
+            moved._image = files.detached(self._image)
         return moved
 
     def identity(self) -> tuple[Any, ...]:
         """Values that change whenever the image does: its pixels, or a file's size and time."""
-        if not isinstance(self._image, str) or not os.path.exists(self._image):
+        image = self._image
+        path = image.path if isinstance(image, SeenFile) else image
+        if isinstance(image, SeenFile):
+            content: tuple[Any, ...] = (image.digest(self.name),)
+        elif isinstance(image, str) and os.path.exists(image):
+            content = file_version(os.stat(image))
+        else:
             return self.load()
-        status = os.stat(self._image)
-        return self._image, status.st_size, status.st_mtime_ns, self._mask, self._nodata
+        if os.path.isfile(beside := path + files.MASK_SUFFIX):
+            content += file_version(os.stat(beside))
+        return path, *content, self._mask, self._nodata
 
     def _load(self) -> tuple[NDArray[Any], Mask | None, int]:
         """As `load`, but without applying nodata."""
         image, name = self._image, self.name
+        if isinstance(image, SeenFile):
+            image = image.content(name)
         if type(image) is np.ndarray:
             pixels, mask, depth = as_pixels(image, name), None, 0
-        elif isinstance(image, str | files.Encoded) or _is_pillow(image):
+        elif isinstance(image, str | files.Encoded) or is_pillow(image):
             pixels, mask, depth = files.read(image, name)
             pixels = as_pixels(np.asarray(pixels), name)
         else:
@@ -199,11 +211,6 @@ def _source(image: Any, mask: Any, nodata: float | None, name: str) -> Source:
     return image
 
 
-def _is_pillow(image: Any) -> bool:
-    pillow = sys.modules.get("PIL.Image")  # if it is not imported, nobody holds its images
-    return isinstance(image, getattr(pillow, "Image", ()))
-
-
 def as_collection(items: Any, what: str) -> Any:
     """Check that `items` is an ordered collection, not one image. Errors call it `what`."""
     if type(items) is list:
@@ -216,7 +223,7 @@ def as_collection(items: Any, what: str) -> Any:
             f"{what} is a folder ({os.fsdecode(items)}), not a collection. List its images "
             "first: paths, labels = rrfd.datasets.load_folder(folder)."
         )
-    if is_path or _is_pillow(items) or type(items) is Source:
+    if is_path or is_pillow(items) or type(items) is Source:
         raise ValueError(f"{what} is one {one}, not a collection. {wrap}")
     # Containers that can be iterated are left as they are, since they may read from disk.
     if hasattr(items, "__array__") and not (hasattr(items, "shape") and hasattr(items, "__iter__")):
@@ -230,17 +237,10 @@ def as_collection(items: Any, what: str) -> Any:
         raise TypeError(
             f"{what} must be a list, an array or an iterator, not {type(items).__name__}."
         )
-    return map(_snapshot, items) if isinstance(items, Iterator) else items
-
-
-def _snapshot(item: Any) -> Any:
-    """Copy an iterator's item, as iterators are read ahead and may reuse one buffer."""
-    if isinstance(item, np.ndarray):
-        is_file = isinstance(item, np.memmap) and not item.flags.writeable
-        return item if is_file else item.copy()
-    if _is_pillow(item) and files.undecoded(item) is None:
-        return copy.copy(item)
-    return item
+    # Only these hold all their items at once. Any other may make each in the place of the last.
+    if type(items) is tuple or hasattr(items, "__array__"):
+        return items
+    return SizedSnapshots(items) if isinstance(items, Sized) else Snapshots(items)
 
 
 def _paired(images: Any, masks: Any) -> Iterator[tuple[Any, Any]]:

@@ -152,6 +152,8 @@ class Reader:
 @contextmanager
 def read(path: StrPath, mmap: bool = False) -> Iterator[Reader]:
     """Open a saved file. Whatever then goes wrong in making sense of it is a ``FormatError``."""
+    if os.path.exists(path) and not os.path.isfile(path):  # opening a pipe may never return
+        raise FormatError(f"{os.fspath(path)} is not a regular file; give one from rrfd.save.")
     with open(path, "rb") as file:
         try:
             yield Reader(file, os.fspath(path), mmap)

@@ -1,4 +1,6 @@
 import io
+import multiprocessing
+import os
 import pickle
 import struct
 import tracemalloc
@@ -12,7 +14,8 @@ import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
 
-from rrfd._io import tiff_files
+import rrfd
+from rrfd._io import files, tiff_files
 from rrfd._io.sources import source, sources
 from rrfd._utils.errors import ImageError
 
@@ -31,11 +34,11 @@ def path(tmp_path):
     return tmp_path / "photo é.jpg"  # whatever the format: the content decides
 
 
-def check(image, twin, mask=None):
+def check(image, twin, mask=None, depth=None):
     picture = source(image).open()
     assert_array_equal(picture.pixels, np.atleast_3d(twin), strict=True)
     assert_array_equal(picture.mask, mask)
-    assert picture.depth == {"uint8": 8, "uint16": 16}.get(twin.dtype.name, 0)
+    assert picture.depth == (depth or {"uint8": 8, "uint16": 16}.get(twin.dtype.name, 0))
 
 
 def refused(image, message):
@@ -72,7 +75,7 @@ def retag(path, **values):
 
 
 @pytest.mark.parametrize("twin", [GREY, RGB], ids=["grey", "rgb"])
-@pytest.mark.parametrize("kind", ["PNG", "BMP", "TIFF", "PPM", "TGA", "JPEG2000"])
+@pytest.mark.parametrize("kind", ["PNG", "BMP", "TIFF", "PPM", "TGA", "JPEG2000", "PCX", "SGI"])
 def test_ordinary_files(path, kind, twin):
     Image.fromarray(twin).save(path, kind)
     check(path, twin)
@@ -143,7 +146,14 @@ def test_16_bit_ppm(path, magic, bands, white):
     text = " ".join(map(str, twin.flat)).encode()
     data = text if magic in ("P2", "P3") else twin.astype(">u2").tobytes()
     path.write_bytes(f"{magic}\n# a scanner\n24 20\n{white}\n".encode() + data)
-    check(path, twin)
+    check(path, twin, depth=white.bit_length())
+
+
+def test_a_ppm_whose_white_is_no_power_of_two_is_stretched_to_one(path):
+    path.write_bytes(b"P5 24 20 700 " + DEEP[..., 0].astype(">u2").tobytes())
+    picture = source(path).open()
+    assert picture.depth == 10
+    assert_allclose(picture.pixels, DEEP[..., :1] / 700 * 1023, rtol=1e-6)
 
 
 @pytest.mark.parametrize("kind", ["PNG", "GIF", "BMP", "TIFF"])
@@ -295,8 +305,9 @@ def test_several_frames_are_ambiguous(path, kind):
         assert_array_equal(source(image.copy()).open().pixels[..., 0], ~GREY)
 
 
-def test_a_stack_behind_one_tiff_page_is_ambiguous(path):
-    tifffile.imwrite(path, np.stack([GREY, GREY]), imagej=True, truncate=True)
+@pytest.mark.parametrize("imagej", [False, True])
+def test_a_stack_behind_one_tiff_page_is_ambiguous(path, imagej):
+    tifffile.imwrite(path, np.stack([GREY, GREY]), imagej=imagej, truncate=True)
     refused(path, "several pages")
 
 
@@ -337,7 +348,7 @@ def test_changes_to_a_pillow_image_count(path, kind):
 
 
 def test_one_lazy_pillow_image_on_several_threads(path):
-    Image.fromarray(RGB).save(path, "PCX")
+    Image.fromarray(RGB).save(path, "DIB")
     with Image.open(path) as image, ThreadPoolExecutor(2) as pool:
         pixels = list(pool.map(lambda item: item.open().pixels, sources([image] * 8)))
     assert_array_equal(pixels, [RGB] * 8)
@@ -368,7 +379,200 @@ def test_paths_that_are_not_images(path):
     refused(path, "cannot be opened: No such file")
     refused(path.parent, "load_folder|Permission denied")
     path.write_text("<html>404</html>")
-    refused(path, "not an image in a known format")
+    assert "damaged" not in refused(path, "not an image in a known format")
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs named pipes")
+def test_a_named_pipe_is_refused_unopened(path):
+    os.mkfifo(path)
+    refused(path, "is a pipe")
+    with pytest.raises(ImageError, match="is a pipe"):
+        rrfd.describe(iter(rrfd.datasets.list_images(path.parent)))
+    with pytest.raises(rrfd.FormatError, match="not a regular file"):
+        rrfd.load(path)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_does_not_wait_for_its_parents_reading():
+    child = multiprocessing.get_context("fork").Process(
+        target=check, args=(Image.fromarray(RGB), RGB), daemon=True
+    )
+    with files._pillow_lock:
+        child.start()
+    child.join(30)
+    assert child.exitcode == 0
+
+
+def test_a_pillow_image_is_not_read_by_its_name(path):
+    Image.fromarray(RGB).save(path, "PNG")
+    with Image.open(path) as closed:
+        pass
+    with Image.open(path) as image:
+        image.filename = str(path.with_name("other.png"))
+        Image.fromarray(~RGB).save(image.filename)
+        check(image, RGB)
+    refused(closed, "closed before its pixels were read")
+
+
+@pytest.mark.parametrize(
+    ("container", "bands"), [("jp2", 1), ("jp2", 3), ("jp2", 6), ("j2k", 1), ("j2k", 2), ("j2k", 4)]
+)
+@pytest.mark.parametrize("bits", [10, 12, 16])
+def test_jpeg_2000_keeps_its_bands_and_depth(path, container, bands, bits):
+    twin = DEEP[..., :bands].copy()
+    options = {"reversible": True, "bitspersample": bits, "codecformat": container}
+    path.write_bytes(imagecodecs.jpeg2k_encode(twin, **options))
+    check(path, twin, depth=bits)
+
+
+def test_signed_jpeg_2000(path):
+    twin = DEEP[..., 0].astype(np.int16) - 300
+    path.write_bytes(imagecodecs.jpeg2k_encode(twin, reversible=True))
+    check(path, twin.astype(np.float32))
+
+
+@pytest.mark.parametrize("twin", [GREY, RGB], ids=["grey", "rgb"])
+def test_jpeg_2000_alpha_is_just_on_or_off(path, twin):
+    for bare in (False, True):
+        Image.fromarray(with_alpha(twin, VISIBLE)).save(path, "JPEG2000", no_jp2=bare)
+        check(path, twin, VISIBLE)
+    Image.fromarray(np.dstack([twin, GREY])).save(path, "JPEG2000")
+    refused(path, "ambiguous: band")
+    empty_band = np.dstack([twin, 0 * GREY])
+    Image.fromarray(empty_band).save(path, "JPEG2000", no_jp2=True)
+    check(path, empty_band)
+
+
+def test_cmyk_jpeg_2000(path):
+    Image.fromarray(RGB).convert("CMYK").save(path, "JPEG2000")
+    check(path, RGB)
+
+
+@pytest.mark.parametrize("bands", [1, 3])
+def test_jpegs_that_pillow_refuses(path, bands):
+    twin = DEEP[..., :bands].copy()
+    path.write_bytes(imagecodecs.jpegls_encode(twin))
+    check(path, twin)
+    data = imagecodecs.ljpeg_encode(DEEP[..., 0].copy(), bitspersample=12)
+    tags = exif(3).tobytes()
+    path.write_bytes(data[:2] + b"\xff\xe1" + struct.pack(">H", len(tags) + 2) + tags + data[2:])
+    check(path, DEEP[::-1, ::-1, 0], depth=12)
+    path.write_bytes(data[:-50])
+    refused(path, "cut short")
+
+
+@pytest.mark.parametrize("bits", [10, 12, 14])
+def test_deep_files_have_the_brightness_of_their_8_bit_twins(tmp_path, bits):
+    def write(name, pixels, white):
+        data = np.rint(pixels * (white / 255)).astype(">u2" if white > 255 else "u1")
+        (tmp_path / name).write_bytes(b"P5 24 20 %d " % white + data.tobytes())
+        return tmp_path / name
+
+    deep = [write(f"deep{gain}", GREY // gain, 2**bits - 1) for gain in (1, 2, 4)]
+    plain = [write(f"plain{gain}", GREY // gain, 255) for gain in (1, 2, 4)]
+    for known, queries in [(deep, plain), (plain, deep)]:
+        rrfd.save(rrfd.TextureIndex(illumination="none").fit(known), tmp_path / "index")
+        nearest = rrfd.load(tmp_path / "index").kneighbors(queries, 1)[1]
+        assert nearest.ravel().tolist() == [0, 1, 2]
+
+
+def test_a_metamorph_stack_is_ambiguous(path):
+    planes = (33629, 5, 2, (1, 1, 1, 1), False)
+    tifffile.imwrite(path, GREY, extratags=[planes], metadata=None)
+    refused(path, "several pages")
+
+
+@pytest.mark.parametrize("first_is_thumbnail", [False, True])
+def test_tiff_pages_below_another(path, first_is_thumbnail):
+    with tifffile.TiffWriter(path) as tiff:
+        if first_is_thumbnail:
+            tiff.write(RGB[::2, ::2], subfiletype=1, subifds=2, metadata=None)
+            tiff.write(RGB, metadata=None)
+        else:
+            tiff.write(RGB, subifds=2, metadata=None)
+            tiff.write(RGB[::2, ::2], metadata=None)
+        tiff.write(VISIBLE, subfiletype=4, photometric="mask", metadata=None)
+    check(path, RGB, VISIBLE)
+
+
+def test_an_overview_that_was_saved_alone(path):
+    tifffile.imwrite(path, RGB, subfiletype=1)
+    check(path, RGB)
+
+
+@pytest.mark.parametrize("compression", ["zlib", "zstd", "lzma", "packbits", "lzw"])
+@pytest.mark.parametrize("rows", [12, 24])
+def test_a_last_strip_that_is_padded(path, compression, rows):
+    tall = np.vstack([RGB, RGB[:4]])
+    tifffile.imwrite(path, tall, compression=compression, rowsperstrip=rows, metadata=None)
+    retag(path, ImageLength=20)
+    check(path, RGB)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize(
+    ("mode", "compression"), [("1", "group3"), ("1", "group4"), ("YCbCr", "raw"), ("LAB", "raw")]
+)
+def test_tiffs_that_libtiff_renders_are_upright(path, mode, compression, orientation):
+    image = Image.fromarray(RGB).convert(mode)
+    image.save(path, "TIFF", compression=compression, tiffinfo={274: orientation})
+    shown = image.convert("L" if mode == "1" else "RGB")
+    shown.info["exif"] = exif(orientation).tobytes()
+    twin = np.atleast_3d(ImageOps.exif_transpose(shown))
+    assert_allclose(source(path).open().pixels, twin, atol=1)
+
+
+@pytest.mark.parametrize("photometric", ["rgb", "ycbcr", "minisblack"])
+def test_planar_jpeg_tiff(path, photometric):
+    flat = Image.new("RGB", (32, 32), (200, 90, 30))
+    planes = np.stack(flat.convert("YCbCr" if photometric == "ycbcr" else "RGB").split())
+    options = {"planarconfig": "separate", "compression": "jpeg", "subsampling": (1, 1)}
+    tifffile.imwrite(path, planes, photometric=photometric, **options)
+    assert_allclose(source(path).open().pixels, flat, atol=3)
+
+
+@pytest.mark.parametrize(
+    "tags", [{"Compression": 34661}, {"PhotometricInterpretation": 32803}, {"BitsPerSample": 99}]
+)
+def test_an_unsupported_tiff_is_not_called_damaged(path, tags):
+    tifffile.imwrite(path, GREY, metadata=None)
+    retag(path, **tags)
+    assert "damaged" not in refused(path, "not supported")
+
+
+def nodata_tag(text):
+    return [(42113, "s", 0, text, True)]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "text", "fill", "one_band_spoils"),
+    [
+        ("f4", "-9999", -9999, True),
+        ("f4", "nan", np.nan, True),
+        ("f4", "-3.40282e+38", np.finfo("f4").min, True),
+        ("i2", "-32768.0", -32768, True),
+        ("u2", "65535", 65535, True),
+        ("u2", "0", 0, False),
+        ("u1", "255", 255, False),
+    ],
+)
+def test_the_nodata_tag(path, dtype, text, fill, one_band_spoils):
+    pixels, inside = (RGB // 2 + 1).astype(dtype), VISIBLE.copy()
+    pixels[~VISIBLE] = pixels[12, 12, 1] = fill
+    inside[12, 12] = not one_band_spoils
+    tifffile.imwrite(path, pixels, photometric="rgb", extratags=nodata_tag(text))
+    assert_array_equal(source(path).open().mask, inside)
+    assert_array_equal(source(path).load()[1], inside)
+
+
+def test_the_nodata_tag_of_a_loaded_pillow_image(path):
+    tifffile.imwrite(path, GREY * VISIBLE, extratags=nodata_tag("0"))
+    with Image.open(path) as image:
+        image.load()
+        travelled = pickle.loads(pickle.dumps(source(image).with_absolute_path()))
+        for item in [image, next(sources(iter([image]))), travelled]:
+            check(item, GREY * VISIBLE, VISIBLE)
 
 
 @pytest.mark.parametrize("side", [13_000, 30_000, 60_000])
