@@ -4,22 +4,36 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ._io.files import looks_like_image
 from ._utils.types import StrPath
 
 __all__ = ["list_images", "load_folder", "specimen_groups"]
 
 
-# HEIC and JPEG XL cannot be read, but an error that names them beats dropping them silently.
 _SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".tif", ".tiff", ".btf", ".bmp", ".gif"),
     *(".webp", ".pbm", ".pgm", ".ppm", ".pnm", ".pfm", ".jp2", ".j2k", ".avif", ".tga", ".npy"),
+    # These cannot be read, but an error that names them beats dropping them silently.
     *(".heic", ".heif", ".jxl"),
+)
+# Images too, unless they accompany one of the above, as a camera's raw file does its JPEG.
+_RARE_SUFFIXES = (
+    *(".pcx", ".qoi", ".sgi", ".rgb", ".rgba", ".bw", ".ras", ".dib", ".pam", ".psd", ".dds"),
+    *(".exr", ".hdr", ".jxr", ".ico", ".dcm", ".fits", ".fit", ".czi", ".nd2", ".lif", ".dm3"),
+    *(".dm4", ".mrc", ".img", ".raw", ".cr3", ".orf", ".raf", ".rw2"),
+)
+# What people and systems keep beside images. A folder of only these is not a class.
+_NOTES = re.compile(
+    r"(readme|licen[cs]e|copying).*|icon\r|.*\.(txt|md|rst|pdf|html?|docx?|xlsx?|[ct]sv|json|xml"
+    r"|ya?ml|toml|ini|cfg|log|db|py|pyc|ipynb|sh|rrfd|zip|tar|gz|aux|ovr|msk|thm)",
+    re.IGNORECASE | re.DOTALL,
 )
 _JUNK = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
 
@@ -27,8 +41,10 @@ _JUNK = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Informat
 def load_folder(folder: StrPath) -> tuple[list[str], NDArray[np.str_]]:
     """List the images of a folder that has one subfolder for each class.
 
-    Nested folders belong to their top class. Hidden files and folders, what operating systems
-    leave behind, files without an image extension and empty classes are skipped.
+    Nested folders belong to their top class. A file is an image by its extension or by its first
+    bytes. Hidden files and folders, what operating systems leave behind and empty classes are
+    skipped. If a class holds no image, but files other than notes and tables, those are listed, so
+    that reading them says what is wrong.
 
     Parameters
     ----------
@@ -55,7 +71,11 @@ def load_folder(folder: StrPath) -> tuple[list[str], NDArray[np.str_]]:
         if os.path.exists(folder):
             raise NotADirectoryError(f"{folder} is a file; {fix}")
         raise FileNotFoundError(f"{folder} does not exist; {fix}")
-    found = [(path, parts[0]) for path, parts in _walk(folder) if len(parts) > 1]
+    classes: dict[str, list[str]] = {}
+    for path, parts in _walk(folder):
+        if len(parts) > 1:
+            classes.setdefault(parts[0], []).append(path)
+    found = [(path, label) for label, paths in classes.items() for path in _images_among(paths)]
     if not found:
         raise ValueError(
             f"{folder} has no subfolder with images. Put each class in its own subfolder, as in "
@@ -88,7 +108,7 @@ def list_images(files_or_folders: StrPath | Iterable[StrPath]) -> list[str]:
     paths: list[str] = []
     for given in files_or_folders:
         path = os.fspath(given)
-        found = [image for image, _ in _walk(path)] if os.path.isdir(path) else [path]
+        found = _images_among([file for file, _ in _walk(path)]) if os.path.isdir(path) else [path]
         if not found:
             raise ValueError(f"{path} holds no image files (.png, .jpg, .tif and the like).")
         paths += found
@@ -109,42 +129,79 @@ def specimen_groups(
     pattern : str or re.Pattern, optional
         A regular expression, searched for in each file name. Its first capture group, or else
         the whole match, names the specimen. Without it, the folders just below a class are its
-        specimens, and a file directly in a class is a specimen of its own.
+        specimens, and a file directly in a class is a specimen of its own. A deeper folder also
+        joins the specimens that hold one of its name, unless two of them are in one class: then
+        the name is taken for a part that any specimen may have, such as ``left`` or ``day1``.
 
     Returns
     -------
     ndarray of int
-        A group for each path, numbered from 0 in order of appearance. No group spans two classes.
+        A group for each path, numbered from 0 in order of appearance. Equal names are one specimen
+        in every class, as one patient may give both healthy and diseased tissue.
 
     Raises
     ------
     ValueError
         If the pattern is invalid or misses a name, or a path is not in a class of `folder`.
     """
+    from scipy.cluster.hierarchy import DisjointSet  # slow to import
+
     try:
         regex = None if pattern is None else re.compile(pattern)
     except re.error as error:
         raise ValueError(f"The pattern '{pattern}' is not a regular expression: {error}.") from None
-    ids: dict[tuple[str, str], int] = {}
-    groups = []
+    names: list[str] = []
+    nested: list[list[str]] = []
     for path in paths:
         parts = os.path.relpath(path, folder).split(os.sep)
         if len(parts) < 2 or parts[0] == os.pardir:
             raise ValueError(f"{path} is not in a class subfolder of {folder}.")
-        specimen = parts[1]
-        if regex is not None:
-            match = regex.search(parts[-1])
-            if match is None or not (specimen := match[min(regex.groups, 1)]):
-                raise ValueError(
-                    f"The pattern '{regex.pattern}' finds no specimen in the name of {path}; "
-                    "it must match every file name."
-                )
-        groups.append(ids.setdefault((parts[0], specimen), len(ids)))
-    return np.array(groups, np.intp)
+        if regex is None:
+            names.append(parts[1] if len(parts) > 2 else os.path.join(*parts))
+            nested.append(parts[:-1])
+            continue
+        match = regex.search(parts[-1])
+        if match is None or not (specimen := match[min(regex.groups, 1)]):
+            raise ValueError(
+                f"The pattern '{regex.pattern}' finds no specimen in the name of {path}; "
+                "it must match every file name."
+            )
+        names.append(specimen)
+    specimens = DisjointSet(names)
+    for first, second in _shared_folders(nested):
+        specimens.merge(first, second)
+    ids: dict[str, int] = {}
+    return np.array([ids.setdefault(specimens[name], len(ids)) for name in names], np.intp)
+
+
+def _shared_folders(nested: list[list[str]]) -> Iterator[tuple[str, str]]:
+    """Pairs of specimen folders that a name at any depth joins, given each image's folders."""
+    holders: dict[str, set[tuple[str, str]]] = {}
+    for label, *folders in nested:
+        for name in folders:
+            holders.setdefault(name, set()).add((label, folders[0]))
+    for places in holders.values():
+        if len(dict(places)) == len(places):  # at most once in each class
+            yield from pairwise(specimen for _, specimen in places)
+
+
+def _images_among(paths: list[str]) -> list[str]:
+    """The files that are images or, if none is, those that may have been meant as images."""
+    usual = {path for path in paths if path.lower().endswith(_SUFFIXES)}
+    stems = usual | {os.path.splitext(path)[0] for path in usual}
+    others = [
+        path
+        for path in paths
+        if path not in usual
+        and os.path.splitext(path)[0] not in stems
+        and not _NOTES.fullmatch(os.path.basename(path))
+    ]
+    rare = {p for p in others if p.lower().endswith(_RARE_SUFFIXES) or looks_like_image(p)}
+    return [path for path in paths if path in usual or path in rare] or others
 
 
 def _walk(folder: str, above: tuple[Path, ...] = ()) -> list[tuple[str, tuple[str, ...]]]:
-    """List each image under a folder, with the names that lead to it."""
+    """List each file under a folder, with the names that lead to it."""
     real = Path(folder).resolve()
     if any(ancestor.is_relative_to(real) for ancestor in above):  # a link back up the tree
         return []
@@ -155,6 +212,6 @@ def _walk(folder: str, above: tuple[Path, ...] = ()) -> list[tuple[str, tuple[st
             continue
         if os.path.isdir(path):
             found += [(image, (name, *parts)) for image, parts in _walk(path, (*above, real))]
-        elif name.lower().endswith(_SUFFIXES):
+        else:
             found.append((path, (name,)))
     return found

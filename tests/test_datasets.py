@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 
@@ -29,6 +30,20 @@ def test_junk_and_empty_classes_are_skipped(tmp_path):
     (tmp_path / "empty").mkdir()
     paths, labels = load_folder(tmp_path)
     assert (paths, labels.tolist()) == (expected, ["a"])
+
+
+def test_images_are_known_by_their_content_too(tmp_path):
+    names = ["a/1", "a/2.dat", "a/3.pcx", "a/4.tif", "a/4.tif.ovr", "a/4.nef", "a/labels.mat"]
+    paths = make(tmp_path, *names)
+    for path in paths[:-1]:
+        Path(path).write_bytes(b"II*\0")
+    assert load_folder(tmp_path)[0] == list_images(tmp_path) == paths[:4]
+
+
+def test_a_class_of_unknown_files_is_listed_so_that_reading_reports_it(tmp_path):
+    expected = make(tmp_path, "a/1.png", "b/1.xyz", "b/2.xyz")
+    make(tmp_path, "b/README", "annotations/1.json")
+    assert load_folder(tmp_path)[0] == expected
 
 
 @pytest.mark.skipif(os.name == "nt", reason="links need privileges")
@@ -65,13 +80,26 @@ def test_list_images_refuses_a_folder_without_images(tmp_path):
 
 def test_groups_from_nested_folders(tmp_path):
     names = ["a/s1/1.png", "a/s1/more/2.png", "a/s2/1.png", "a/x.png", "a/y.png", "b/s1/1.png"]
-    assert specimen_groups(make(tmp_path, *names), tmp_path).tolist() == [0, 0, 1, 2, 3, 4]
+    assert specimen_groups(make(tmp_path, *names), tmp_path).tolist() == [0, 0, 1, 2, 3, 0]
+
+
+@pytest.mark.parametrize(
+    ("names", "groups"),
+    [
+        (["a/1.png", "b/1.png", "b/1.png.d/1.png"], [0, 1, 2]),
+        (["a/lab1/p1/1.png", "a/lab3/p2/1.png", "b/lab2/p1/1.png"], [0, 1, 0]),
+        (["a/p1/1.png", "a/p2/1.png", "b/later/p1/1.png"], [0, 1, 0]),
+        (["a/p1/left/1.png", "a/p2/left/1.png", "b/p3/left/1.png", "b/p1/x/1.png"], [0, 1, 2, 0]),
+    ],
+)
+def test_which_deeper_folders_join_specimens(names, groups):
+    assert specimen_groups([f"set/{name}" for name in names], "set").tolist() == groups
 
 
 @pytest.mark.parametrize("pattern", [r"s\d", r"(s\d)_(\d)"])
-def test_groups_from_a_pattern_stay_within_a_class(tmp_path, pattern):
+def test_groups_from_a_pattern_span_classes(tmp_path, pattern):
     paths = make(tmp_path, "a/s1_1.png", "a/s9/s1_2.png", "a/s2_1.png", "b/s1_1.png")
-    assert specimen_groups(paths, tmp_path, pattern).tolist() == [0, 0, 1, 2]
+    assert specimen_groups(paths, tmp_path, pattern).tolist() == [0, 0, 1, 0]
 
 
 @pytest.mark.parametrize(
