@@ -192,6 +192,7 @@ def predict(
     ndarray or tuple of ndarray
         What the method gives for all the images.
     """
+    getattr(model, "_check_collection", lambda _: None)(images)  # the tasks get only lists
     images = join_if_listed(images)
     feeder = Feeder(client, count_of(images), chunk_size)
     if isinstance(images, Descriptors):
@@ -367,7 +368,10 @@ def predict_map(
     if not hasattr(image, "shape"):
         raise TypeError("image must be a Dask array; for a file, use the model's own predict_map.")
     image = da.asarray(image, name=False)  # Dask may give an array and its transpose one name
-    blank = np.broadcast_to(np.zeros((), image.dtype), image.shape)
+    has_alpha = fitted.settings.alpha and image.shape[2:] == (4,)
+    blank = np.broadcast_to(
+        np.zeros((), image.dtype), (image[..., :3] if has_alpha else image).shape
+    )
     outline = replace(Raster.open(blank, downscale=fitted.settings.downscale), pixels=np.empty(0))
     common_channels([outline.channels, fitted.embedding.channels])
     grid = map_grid(outline, *sizes, len(fitted.classes))
@@ -387,7 +391,7 @@ def _map_tile(
 ) -> Any:
     """The map of one tile, from the pixels of the image's box ``part``."""
     fitted, grid, painter = shared.value
-    pixels, mask, _ = source(pixels, nodata=nodata).load()
+    pixels, mask, _ = source(pixels, nodata=nodata).with_alpha(fitted.settings.alpha).load()
     raster = replace(grid.raster, pixels=pixels, mask=mask, part=part)
     return fitted.predict_map(replace(grid, raster=raster), painter, 1, core)
 

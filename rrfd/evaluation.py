@@ -11,7 +11,7 @@ from ._estimators.base import set_everywhere
 from ._estimators.classifier import RRFDClassifier
 from ._estimators.index import TextureIndex
 from ._estimators.labels import encode_groups, encode_labels
-from ._features.describing import as_descriptors, map_descriptors
+from ._features.describing import as_descriptors, map_descriptors, settings_for_fit
 from ._features.descriptors import Descriptors
 from ._features.distances import pairwise_distances
 from ._features.embedding import Embedding
@@ -22,7 +22,7 @@ from ._learn.splits import Split, check_divisible, draw_splits, group_counts
 from ._learn.training import blank_rows, indexable
 from ._utils.blas import single_threaded_blas
 from ._utils.checks import check_count
-from ._utils.threads import run, spans
+from ._utils.threads import check_n_jobs, run, spans
 from ._utils.types import Codes, Floats
 from .paper import paper_classifier
 
@@ -145,6 +145,7 @@ class Evaluation:
         progress: bool = False,
     ) -> None:
         self.method, self.n_jobs = method, n_jobs
+        check_n_jobs(n_jobs)
         images = indexable(images, method.settings)
         blank = blank_rows(images)
         self.classes, self.codes = encode_labels(labels, blank)
@@ -153,7 +154,7 @@ class Evaluation:
         if groups is not None:
             check_divisible(self.classes, self.codes[self._rows], groups[self._rows])
         if not isinstance(images, Descriptors):
-            images = as_descriptors(images, method.settings, n_jobs, progress)
+            images = as_descriptors(*settings_for_fit(images, method.settings), n_jobs, progress)
         self.descriptors = images
         self.groups, copies = self._find_groups(groups)
         self.near_copies = copies.images
@@ -201,9 +202,9 @@ class Evaluation:
         rows = self._rows
         labels, groups = self.classes[self.codes[rows]], self.groups[rows]
         # Found copies must not make training images more alike than a user's own pick would be.
-        # So those are drawn one by one, if that leaves enough groups to test on.
+        # So those are drawn one by one, if that is sure to leave a group to test on.
         fewest = group_counts(self.codes[rows], groups).min()
-        by_group = self._has_groups or 2 * check_count("train_per_class", train_per_class) > fewest
+        by_group = self._has_groups or check_count("train_per_class", train_per_class) >= fewest
         drawn = draw_splits(labels, train_per_class, count, seed, groups, by_group)
         return [Split(rows[train], rows[test]) for train, test in drawn]
 

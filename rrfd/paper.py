@@ -1,6 +1,7 @@
 """The paper's classifier, as a scikit-learn pipeline of four steps."""
 
 import math
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -13,9 +14,10 @@ from sklearn.utils.validation import validate_data
 from ._estimators.base import HoldsModel, TakesImages
 from ._estimators.labels import encode_labels
 from ._estimators.lfda import KernelLFDA
-from ._features.describing import as_descriptors, join_if_listed
+from ._features.describing import as_descriptors, join_if_listed, settings_for_fit
 from ._features.descriptors import Descriptors
 from ._features.settings import Settings
+from ._io.layouts import refuse_one_image
 from ._learn.paper import (
     PAPER_ILLUMINATION,
     PAPER_PROJECTION,
@@ -91,12 +93,12 @@ class Describer(
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Fix the settings. There is nothing to learn, so no image is read.
+        """Fix the settings, and note whether a fourth channel is alpha. Nothing is learnt.
 
         Parameters
         ----------
         X : collection of images, or Descriptors
-            Ignored.
+            The training images.
         y : None
             Ignored.
 
@@ -105,7 +107,11 @@ class Describer(
         Describer
             This step.
         """
-        return self._holding(self._check_parameters())
+        settings = self._check_parameters()
+        # An iterator must be left for ``transform``.
+        return self._holding(
+            settings if isinstance(X, Iterator) else settings_for_fit(X, settings)[1]
+        )
 
     def transform(self, X: Any) -> Descriptors:
         """Describe the images, as :func:`rrfd.describe` does.
@@ -321,7 +327,18 @@ class _PaperPipeline(Pipeline):
         super().fit(X, y, **params)
         return self
 
+    def decision_function(self, X: Any, **params: Any) -> Floats:
+        self._check_collection(X)
+        return np.asarray(super().decision_function(X, **params))
+
+    def _check_collection(self, X: Any) -> None:
+        for _, step in self.steps:
+            if isinstance(step, JeffreyKernel):
+                training = step.descriptors_
+                refuse_one_image(X, training.channels, training.settings.alpha)
+
     def predict(self, X: Any, **params: Any) -> NDArray[Any]:
+        self._check_collection(X)
         X = join_if_listed(X)
         labels: NDArray[Any] = super().predict(X, **params)
         if isinstance(X, Descriptors) and (blank := X._blank()).any():

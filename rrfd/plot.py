@@ -18,7 +18,7 @@ from matplotlib.patches import Patch
 from numpy.typing import ArrayLike, NDArray
 
 from ._io.raster import Raster
-from ._io.sources import source, sources
+from ._io.sources import as_collection, source, sources
 from ._radon.key_contents import key_pairs, recovered_image
 from ._radon.projection import radon
 from ._radon.settings import RadonSettings
@@ -241,7 +241,7 @@ def neighbours(query: Any, images: Any, distances: ArrayLike, names: Any = None)
     matplotlib.figure.Figure
         A new figure.
     """
-    images = list(images)
+    images = list(as_collection(images, "images"))
     if names is None:
         names = [os.path.basename(x) if isinstance(x, str | os.PathLike) else "" for x in images]
     if not len(images) == len(names) == np.size(distances):

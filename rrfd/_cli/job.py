@@ -9,7 +9,7 @@ from typing import Any
 
 import rrfd
 
-from .._features.describing import as_descriptors
+from .._features.describing import as_descriptors, settings_for_fit
 from .._features.descriptors import Descriptors
 from .._features.settings import Settings
 from .._io.skipping import skip_unusable
@@ -68,12 +68,18 @@ class Job(ExitStack):
             return rrfd.distributed.describe(images, self.client, progress=self.progress, **options)
         return as_descriptors(images, settings, self.n_jobs, self.progress)
 
-    def describe_usable(self, paths: list[str], settings: Settings) -> tuple[Descriptors, Codes]:
-        return self.on_usable(
-            partial(self.describe, settings=settings),
-            paths,
-            check=partial(as_descriptors, settings=settings, n_jobs=1),
-        )
+    def describe_usable(
+        self, paths: list[str], settings: Settings, to_fit: bool = True
+    ) -> tuple[Descriptors, Codes]:
+        """The usable files' descriptors, and their rows. ``to_fit`` reads them as a fit would."""
+
+        def describe(images: list[Source]) -> Descriptors:
+            return self.describe(
+                images, settings_for_fit(images, settings)[1] if to_fit else settings
+            )
+
+        check = partial(as_descriptors, settings=settings, n_jobs=1)
+        return self.on_usable(describe, paths, check=check)
 
     def on_usable(
         self, work: Callable[..., Any], paths: list[str], *columns: Any, check: Callable[..., Any]

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from .._features.embedding import Embedding
 from .._features.settings import Settings
 from .._io.raster import Raster
+from .._io.sources import source
 from .._learn.classifier import Answers, Classifier, check_reject
 from .._learn.training import blank_rows, fit_classifier, indexable
 from .._learn.unknown import with_unknown
@@ -329,5 +330,11 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
         model, sizes = self._model, check_map_sizes(window, stride)
         painter = Painter(model.classes, output)
         check_n_jobs(self.n_jobs)
-        raster = Raster.open(image, mask, nodata, model.settings.downscale)
+        raster = Raster.open(
+            source(image, mask, nodata).with_alpha(model.settings.alpha),
+            downscale=model.settings.downscale,
+        )
         return model.predict_map(map_grid(raster, *sizes, len(model.classes)), painter, self.n_jobs)
+
+    def _check_collection(self, X: Any) -> None:
+        self._model.check_collection(X)

@@ -112,3 +112,6 @@ class RRFDTransformer(HoldsModel[Vectoriser], TransformerMixin, MakesVectors):
         tags = super().__sklearn_tags__()
         tags.requires_fit = False
         return tags
+
+    def _check_collection(self, X: Any) -> None:
+        self._model.check_collection(X)

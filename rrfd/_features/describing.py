@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from operator import length_hint
 from typing import Any, TypeVar
@@ -14,6 +15,7 @@ from .._io.batches import make_batch
 from .._io.channels import ChannelError, SameChannels, common_channels
 from .._io.chunks import chunks
 from .._io.downscaling import downscale
+from .._io.layouts import find_alpha
 from .._io.sources import Picture, Source, sources
 from .._radon.keys import radon_keys
 from .._utils.errors import ImageError
@@ -118,6 +120,15 @@ def as_descriptors(
     count = count or count_of(images)
     parts = map_descriptors(lambda part: part, images, settings, n_jobs, progress, count)
     return gather(parts, settings, count)
+
+
+def settings_for_fit(images: Any, settings: Settings) -> tuple[Any, Settings]:
+    """Training images, and these settings with the recipe and the alpha that those call for."""
+    images = join_if_listed(images)
+    if isinstance(images, Descriptors):
+        return images, replace(settings, recipe=images.settings.recipe, alpha=images.settings.alpha)
+    images, alpha = find_alpha(images)
+    return images, replace(settings, alpha=alpha)
 
 
 def join_if_listed(images: Any) -> Any:
@@ -230,7 +241,9 @@ def describe_chunk(
     pictures: list[Picture] = []
     pixels = 0
     for image in run(lambda image: image, chunk, 1):  # stops when the call is abandoned
-        pictures.append(downscale(image.open(), settings.downscale, n_jobs))
+        pictures.append(
+            downscale(image.with_alpha(settings.alpha).open(), settings.downscale, n_jobs)
+        )
         same.check(pictures[-1].pixels.shape[2], image.name)
         pixels += pictures[-1].pixels.size
         if pixels > 4 * _MOST_PIXELS:

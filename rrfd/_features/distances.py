@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._core import kernels
-from .._io.channels import common_channels, depth_gains
+from .._io.channels import common_channels
 from .._io.sources import source
 from .._radon.divergence import Divergence, Terms
 from .._utils.checks import check_choice
@@ -14,6 +14,7 @@ from .._utils.threads import run_all, spans
 from .._utils.types import Floats
 from .describing import describe
 from .descriptors import Descriptors
+from .recipes import Recipe
 
 
 def pairwise_distances(
@@ -74,14 +75,14 @@ def pairwise_distances(
 
 
 def prepare_terms(
-    divergence: Divergence, descriptors: Descriptors, depth: int, n_jobs: int | None
+    divergence: Divergence, descriptors: Descriptors, depth: int, recipe: Recipe, n_jobs: int | None
 ) -> Terms:
     """The descriptors' terms, with files brought to the scale of ``depth`` bits."""
     terms = divergence.empty_terms(len(descriptors))
 
     def prepare(some: slice) -> None:
         columns = descriptors[some]._with_channels(divergence.channels).columns
-        gains = depth_gains(columns["depths"], depth)
+        gains = recipe.depth_gains(columns["depths"], depth)
         divergence.prepare(terms.take(some), columns["gaussians"], columns["counts"], gains)
 
     run_all(prepare, spans(len(descriptors), max(1, divergence.block // 32)), n_jobs)
@@ -95,16 +96,16 @@ def distance_matrix(
     others = d if e is None else e
     channels = common_channels([part.channels for part in (d, others) if len(part)] or [1])
     divergence = Divergence(channels, d.settings.keys, illumination)
-    out = np.empty((len(d), len(others)))
+    out, recipe = np.empty((len(d), len(others))), others.settings.recipe
     for rows in spans(len(d), divergence.block):
-        x = prepare_terms(divergence, d[rows], depth, n_jobs)
+        x = prepare_terms(divergence, d[rows], depth, recipe, n_jobs)
         for columns in spans(len(others), divergence.block):
             if others is d and columns == rows:
                 divergence.fill(out[rows, rows], x, None, n_jobs)
             elif others is d and columns.start < rows.start:
                 out[rows, columns] = out[columns, rows].T
             else:
-                y = prepare_terms(divergence, others[columns], depth, n_jobs)
+                y = prepare_terms(divergence, others[columns], depth, recipe, n_jobs)
                 divergence.fill(out[rows, columns], x, y, n_jobs)
                 del y  # before the next block is allocated
         del x

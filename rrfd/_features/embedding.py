@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core import kernels
-from .._io.channels import DEPTHS, common_channels, depth_gains
+from .._io.channels import DEPTHS, common_channels
 from .._utils.checks import check_choice, check_flag
 from .._utils.packing import triangle_index, triangle_size
 from .._utils.types import Floats, Vectors
@@ -98,7 +98,7 @@ class Embedding:
             shares = directions[..., 1:] / (directions[..., :1] + floor[:, None, None])
             extras.append(shares.reshape(-1, 2 * kernels.LEVELS))
         if self.illumination == "none":
-            brightness = exposure.brightness * depth_gains(depths, self.depth)
+            brightness = exposure.brightness * self.recipe.depth_gains(depths, self.depth)
             # Black has no logarithm, and one far from all others would swamp a model.
             extras.append(np.log(np.where(brightness > 1e-90, brightness, 1))[:, None])
         if extras:

@@ -6,10 +6,13 @@ released recipe is never edited.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from .._core import kernels
+from .._io.channels import depth_gains
+from .._utils.types import Floats
 
 # Each statistic's length, given the channels, and its type. A grey image's is the start of a
 # colour one's.
@@ -32,6 +35,7 @@ class Recipe:
     colour_weight: float  # of the colour planes' derivatives, which are weaker than the intensity's
     radon_planes: int  # how many of the intensity and colour planes the Radon vectors keep
     radon_weight: float  # of the Radon vectors; small, as they change with the image's size
+    odd_depths: bool  # whether files of 9 to 15 bits are told from those of 16
 
     def __repr__(self) -> str:
         return f"Recipe({self.number})"
@@ -45,6 +49,12 @@ class Recipe:
     def for_vectors(self) -> "Recipe":
         """This recipe without the sketch, which only fitting needs."""
         return replace(self, statistics=tuple(name for name in self.statistics if name != "sketch"))
+
+    def depth_gains(self, depths: Any, target: int) -> Floats:
+        """The factors that bring files to the scale of ``target`` bits."""
+        if target == 16 and not self.odd_depths:
+            depths = np.where(np.greater(depths, 8), 16, depths)
+        return depth_gains(depths, target)
 
     def covers(self, other: "Recipe") -> bool:
         """Whether descriptors of this recipe hold all that the other needs."""
@@ -61,9 +71,12 @@ RECIPES = {
         colour_weight=4,
         radon_planes=3,
         radon_weight=0.1,
+        odd_depths=False,
     )
 }
-RECIPES[2] = replace(RECIPES[1], number=2, statistics=("local", "centres", "sketch"))
+RECIPES[2] = replace(
+    RECIPES[1], number=2, statistics=("local", "centres", "sketch"), odd_depths=True
+)
 
 
 def latest_recipe() -> Recipe:

@@ -11,11 +11,15 @@ from .recipes import Recipe, latest_recipe
 
 @dataclass(frozen=True)
 class Settings(RadonSettings):
-    """The arguments of :func:`rrfd.describe` that shape its result, and the recipe."""
+    """The arguments of :func:`rrfd.describe` that shape its result, and the recipe.
+
+    With ``alpha``, which a fit may find, a fourth of four channels is read as transparency.
+    """
 
     local: bool = False
     downscale: int = 1
     recipe: Recipe = field(default_factory=latest_recipe)
+    alpha: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -24,8 +28,13 @@ class Settings(RadonSettings):
 
     @property
     def arguments(self) -> dict[str, Any]:
-        """The settings that users choose, by name: all but the recipe."""
-        return {name: value for name, value in vars(self).items() if name != "recipe"}
+        """The settings that users choose, by name."""
+        return {k: value for k, value in vars(self).items() if k not in ("recipe", "alpha")}
+
+    @property
+    def stored(self) -> dict[str, Any]:
+        """The settings for a file's header, which has the recipe elsewhere."""
+        return self.arguments | ({"alpha": True} if self.alpha else {})
 
     def statistics(self, channels: int) -> dict[str, tuple[int, type]]:
         """The columns that descriptors hold beside the Radon keys, with their lengths and types."""

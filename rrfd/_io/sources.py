@@ -53,9 +53,11 @@ class Source:
         What messages call the image.
     size_hint : int
         Its number of pixels, or 0 if only opening it would tell.
+    channels_hint : int
+        An array's number of channels; 1 for a Pillow image, and 0 for a file.
     """
 
-    __slots__ = ("_image", "_mask", "_nodata", "name", "size_hint")
+    __slots__ = ("_alpha", "_image", "_mask", "_nodata", "channels_hint", "name", "size_hint")
 
     def __init__(self, image: Any, mask: Any, nodata: float | None, name: str) -> None:
         if type(image) is np.ndarray:
@@ -73,6 +75,8 @@ class Source:
         self._image = image
         self._mask = mask
         self._nodata = nodata
+        self._alpha = False
+        self.channels_hint: int = shape[2] if len(shape) == 3 else min(len(shape), 1)
         self.name: str = name
         self.size_hint: int = shape[0] * shape[1] if len(shape) > 1 else 0
 
@@ -105,6 +109,14 @@ class Source:
         if self._nodata is not None:
             mask = intersect(mask, has_data(pixels, self._nodata))
         return pixels, mask, depth
+
+    def with_alpha(self, alpha: bool) -> Source:
+        """The same image. With ``alpha``, a fourth of four channels is read as transparency."""
+        if not alpha:
+            return self
+        marked = copy.copy(self)
+        marked._alpha = True
+        return marked
 
     def with_absolute_path(self) -> Source:
         """The same image, for a process with another working folder."""
@@ -143,6 +155,8 @@ class Source:
             pixels, mask, depth = as_pixels(as_array(image, name), name), None, 0
             if isinstance(image, np.ma.MaskedArray) and np.ma.getmask(image) is not np.ma.nomask:
                 mask = ~differs(np.atleast_3d(np.ma.getmaskarray(image)), False)
+        if self._alpha and pixels.shape[2] == 4:
+            pixels, mask = pixels[..., :3], intersect(mask, pixels[..., 3] != 0)
         if self._mask is not None:
             mask = intersect(mask, as_mask(self._mask, pixels.shape[:2], name))
         return pixels, mask, depth

@@ -16,6 +16,7 @@ from .._features.distances import prepare_terms
 from .._features.embedding import Embedding
 from .._features.settings import Settings
 from .._io.channels import common_channels
+from .._io.layouts import refuse_one_image
 from .._radon.divergence import Divergence, Terms
 from .._scenes.maps import MapGrid, texture_map
 from .._scenes.painting import Painter
@@ -37,12 +38,15 @@ class Anchors:
 
     @cached_property
     def terms(self) -> Terms:
-        return prepare_terms(self.divergence, self.descriptors, self.embedding.depth, 1)
+        return self._prepare(self.descriptors)
+
+    def _prepare(self, descriptors: Descriptors) -> Terms:
+        depth, recipe = self.embedding.depth, self.embedding.recipe
+        return prepare_terms(self.divergence, descriptors, depth, recipe, 1)
 
     def distances(self, descriptors: Descriptors) -> Floats:
         out = np.empty((len(descriptors), len(self.descriptors)))
-        terms = prepare_terms(self.divergence, descriptors, self.embedding.depth, 1)
-        self.divergence.fill(out, terms, self.terms, 1)
+        self.divergence.fill(out, self._prepare(descriptors), self.terms, 1)
         return out
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -78,6 +82,9 @@ class Classifier:
         """The estimator's parameters that fitting fixed."""
         fixed = ("angle_step", "bin_size", "downscale")
         return self.embedding.parameters | {name: getattr(self.settings, name) for name in fixed}
+
+    def check_collection(self, images: Any) -> None:
+        refuse_one_image(images, self.embedding.channels, self.settings.alpha)
 
     def scores(self, images: Any, n_jobs: int | None = None, progress: bool = False) -> Floats:
         """Log probabilities, up to a constant a row."""
@@ -150,6 +157,8 @@ class Classifier:
 
         ``blank`` is the row for a window that has no pixel inside its mask.
         """
+
+        self.check_collection(images)
 
         def on_chunk(part: Descriptors) -> Floats:
             out = np.empty((len(part), len(blank)))

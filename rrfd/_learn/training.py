@@ -8,7 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._features.describing import as_descriptors, given_descriptors, map_descriptors
+from .._features.describing import (
+    as_descriptors,
+    given_descriptors,
+    map_descriptors,
+    settings_for_fit,
+)
 from .._features.descriptors import Descriptors
 from .._features.embedding import Embedding
 from .._features.settings import Settings
@@ -55,10 +60,10 @@ def fit_classifier(
     ``embedding`` gives the options, and the images give its channels and depth. Descriptors keep
     their recipe. Without ``groups``, near copies are found and held out together.
     """
-    used, copied_rows = np.flatnonzero(codes >= 0), len(codes)
+    images, settings = settings_for_fit(images, settings)
+    copied_rows = _COPIED_ROWS if isinstance(images, Descriptors) else len(codes)
+    used = np.flatnonzero(codes >= 0)
     codes, groups = codes[used], None if groups is None else groups[used]
-    if isinstance(images, Descriptors):
-        settings, copied_rows = replace(settings, recipe=images.settings.recipe), _COPIED_ROWS
 
     # The landmarks come first: they fix the channels, and the rest are compared with some.
     first = np.sort(spread_over_classes(codes, max(LANDMARKS, len(classes))))

@@ -11,12 +11,14 @@ from .._features.describing import (
     count_of,
     given_descriptors,
     map_descriptors,
+    settings_for_fit,
     stack,
 )
 from .._features.descriptors import Descriptors, empty_columns
 from .._features.embedding import Embedding, pool_keys
 from .._features.settings import Settings
-from .._io.channels import common_channels, usual_depth
+from .._io.channels import SameChannels, usual_depth
+from .._io.layouts import find_alpha, refuse_one_image
 from .._io.sources import Source, sources
 from .._utils.checks import check_count
 from .._utils.limits import check_result_size
@@ -26,10 +28,11 @@ from .._utils.types import Floats
 
 @dataclass(frozen=True)
 class Vectoriser:
-    """An embedding and the scale at which it looks at images."""
+    """An embedding, and how it reads images: at which scale, and whether they have alpha."""
 
     embedding: Embedding
     downscale: int = 1
+    alpha: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "downscale", check_count("downscale", self.downscale))
@@ -37,8 +40,8 @@ class Vectoriser:
     @property
     def settings(self) -> Settings:
         # The vectors pool the Radon keys by type, so finer bins would be wasted work.
-        recipe = self.embedding.recipe.for_vectors
-        return Settings(bin_size=1, local=True, downscale=self.downscale, recipe=recipe)
+        chosen = Settings(bin_size=1, local=True, downscale=self.downscale)
+        return replace(chosen, recipe=self.embedding.recipe.for_vectors, alpha=self.alpha)
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -50,32 +53,41 @@ class Vectoriser:
         """A name for each entry of the vectors."""
         return self.embedding.local_names() + self.embedding.radon_names()
 
+    def check_collection(self, images: Any) -> None:
+        refuse_one_image(images, self.embedding.channels, self.alpha)
+
     def fit(self, images: Any, n_jobs: int | None) -> Self:
         """The same options, for these images' channels and depth. They are not described."""
         if (given := self._given(images, "recipe")) is not None:
-            return replace(self, embedding=self.embedding.fitted_to(given))
+            embedding = self.embedding.fitted_to(given)
+            return replace(self, embedding=embedding, alpha=given.settings.alpha)
+        (images, alpha), same = find_alpha(images), SameChannels()
 
         def look(image: Source) -> tuple[int, int]:
-            picture = image.open()
+            picture = image.with_alpha(alpha).open()
+            same.check(picture.pixels.shape[2], picture.name)
             return picture.pixels.shape[2], picture.depth
 
         counts, depths = zip(*list(run(look, sources(images), n_jobs)) or [(1, 0)], strict=True)
-        channels, depth = common_channels(counts), usual_depth(depths)
-        return replace(self, embedding=replace(self.embedding, channels=channels, depth=depth))
+        embedding = replace(self.embedding, channels=max(counts), depth=usual_depth(depths))
+        return replace(self, embedding=embedding, alpha=alpha)
 
     def fit_transform(self, images: Any, n_jobs: int | None) -> tuple[Self, Floats]:
         """``fit``, and the images' vectors, reading each image once."""
-        given = self._given(images, "recipe")
-        described = self.describe(images, n_jobs) if given is None else given
+        described = self._given(images, "recipe")
+        if described is None:
+            described = as_descriptors(*settings_for_fit(images, self.settings), n_jobs)
         fitted = self.fit(described, n_jobs)
         return fitted, fitted.transform(described, n_jobs)
 
     def describe(self, images: Any, n_jobs: int | None) -> Descriptors:
         """The compact descriptors that the vectors are made from."""
+        self.check_collection(images)
         given = self._given(images)
         return as_descriptors(images, self.settings, n_jobs) if given is None else given
 
     def transform(self, images: Any, n_jobs: int | None = None) -> Floats:
+        self.check_collection(images)
         embedding, settings, width = self.embedding, self.settings, len(self.names)
         if (given := self._given(images)) is not None:
             images, settings = given, given.settings

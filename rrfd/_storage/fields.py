@@ -17,7 +17,7 @@ Packed = tuple[dict[str, Any], dict[str, Any]]  # values for the header, and arr
 
 def pack_descriptors(descriptors: Descriptors, prefix: str = "") -> Packed:
     header = {
-        "settings": descriptors.settings.arguments,
+        "settings": descriptors.settings.stored,
         "channels": descriptors.channels,
         "grid_shape": descriptors.grid_shape,
     }

@@ -53,7 +53,7 @@ def test_evaluate(run, folder):
 
 def test_folders_within_a_class_are_specimens(run, tmp_path):
     write_folder(tmp_path, IMAGES, [f"{label}/{i % 2}" for i, label in enumerate(LABELS)])
-    assert run("evaluate", tmp_path, "--train-per-class", 2, "--json")[0]["groups"] == 6
+    assert run("evaluate", tmp_path, "--train-per-class", 2, "--json")[0]["groups"] == 2
     assert "--ignore-folders" in run("evaluate", tmp_path, code=1)[1]
     assert run("evaluate", tmp_path, "--ignore-folders", "--json")[0]["groups"] == 21
 

@@ -68,3 +68,8 @@ def test_the_kernels_name_each_value_that_they_sum(channels):
     count = len(set(kernels.value_names(channels)))
     sums = rrfd.describe(np.ones((1, 8, 8, channels)), local=True).columns["local"]
     assert sums.shape[1] == kernels.DIRECTIONS + count * (count + 1) // 2
+
+
+def test_recipe_1_takes_files_of_12_bits_for_files_of_16_as_its_models_were_fitted():
+    assert RECIPES[1].depth_gains([8, 12, 16], 16).tolist() == [257, 1, 1]
+    assert RECIPES[2].depth_gains([12], 16) == 65535 / 4095

@@ -42,7 +42,7 @@ def run(job: Job) -> list[Row]:
     paths = list_images(arguments.images)
     job.check_outputs((arguments.output, saved("saved descriptors", "descriptors")), inputs=paths)
     if arguments.output:
-        described, rows = job.describe_usable(paths, settings)
+        described, rows = job.describe_usable(paths, settings, to_fit=False)
         rrfd.save(described, arguments.output, force=arguments.force)
         return table(row=np.arange(len(rows)), file=[paths[row] for row in rows])
 

@@ -46,7 +46,7 @@ def _pack(classifier: Classifier, parameters: dict[str, Any] | None) -> State:
     numbers, fitted = _pack_discriminant(classifier.discriminant, "")
     header |= numbers | {
         "parameters": (parameters or {}) | classifier.parameters,
-        "settings": classifier.settings.arguments,
+        "settings": classifier.settings.stored,
         "embedding": pack_embedding(classifier.embedding),
         "near_copies": classifier.near_copies,
         "anchors": None,

@@ -41,7 +41,7 @@ def read_shard(path: Path, verify: bool) -> Descriptors:
 
 def write_manifest(folder: Path, settings: Settings, shards: list[Shard], force: bool) -> None:
     common_channels([shard.channels for shard in shards] or [1])
-    header = {"settings": settings.arguments, "shards": shards}
+    header = {"settings": settings.stored, "shards": shards}
     archive.write(folder / MANIFEST, "shards", State(settings.recipe, header, {}), force)
 
 

@@ -12,12 +12,14 @@ def pack_vectoriser(vectoriser: Vectoriser, parameters: dict[str, Any] | None) -
     header = {
         "parameters": (parameters or {}) | vectoriser.parameters,
         "embedding": pack_embedding(vectoriser.embedding),
+        "alpha": vectoriser.alpha,
     }
     return State(vectoriser.embedding.recipe, header, {})
 
 
 def unpack_vectoriser(reader: Reader) -> Vectoriser:
-    return Vectoriser(unpack_embedding(reader), reader.header["parameters"]["downscale"])
+    downscale, alpha = reader.header["parameters"]["downscale"], bool(reader.header.get("alpha"))
+    return Vectoriser(unpack_embedding(reader), downscale, alpha)
 
 
 KIND = Kind(Vectoriser, pack_vectoriser, unpack_vectoriser)
