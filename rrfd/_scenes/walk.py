@@ -13,10 +13,10 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from .._core import kernels
-from .._features.local import cell_sums, plane_centres
-from .._io.batches import make_batch
 from .._io.raster import Raster
-from .._utils.types import Box, Cuts, Floats
+from .._utils.packing import triangle_index
+from .._utils.types import Box, Cuts, Floats, Mask
+from .wild import guarded_cell_sums, read_within_limits
 
 Scores = TypeVar("Scores")
 
@@ -97,13 +97,12 @@ class Tile:
             axis.cuts[cells.start : cells.stop + 1]
             for axis, cells in zip(grid.axes, self.cells, strict=True)
         ]
-        self.picture = grid.raster.read(self.box)
+        self.picture = read_within_limits(grid.raster, self.box)
 
     def local_key(self, n_jobs: int | None) -> "CellSums":
         """Sum the local key over each of the tile's cells."""
-        batch = make_batch([self.picture])
         ys, xs = (cuts - side.start for cuts, side in zip(self.cuts, self.box, strict=True))
-        return CellSums(cell_sums(batch, ys, xs, n_jobs), plane_centres(batch)[0])
+        return CellSums(*guarded_cell_sums(self.picture, ys, xs, n_jobs))
 
 
 class CellSums(NamedTuple):
@@ -111,6 +110,30 @@ class CellSums(NamedTuple):
 
     sums: Floats
     centres: Floats
+
+    @property
+    def pixels(self) -> Floats:
+        """Each cell's count of inside pixels."""
+        return self.sums[..., kernels.DIRECTIONS]
+
+    @property
+    def flat(self) -> Mask:
+        """Which cells have no slope at all."""
+        return np.asarray(self.sums[..., 0] == 0)
+
+    def means(self) -> Floats:
+        """Each cell's mean values, from the centred intensity on: (rows, columns, values)."""
+        return self._mean_products(0, slice(1, None))
+
+    def intensity_variances(self) -> Floats:
+        mean, square = np.moveaxis(self._mean_products(1, slice(2)), 2, 0)
+        # The last term is the rounding in the sums, below which no variance can be told.
+        return np.asarray(np.maximum(square - mean**2, 0) + 1e-6 * square)
+
+    def _mean_products(self, value: int, others: slice) -> Floats:
+        """Each cell's mean of one value times some others. Value 0 is the constant one."""
+        index = triangle_index(len(kernels.value_names(len(self.centres))))[value, others]
+        return self.sums[..., kernels.DIRECTIONS + index] / np.maximum(self.pixels, 1)[..., None]
 
     def boxes(self, rows: Cuts, columns: Cuts) -> Floats:
         """The local key of each (start, stop) of ``rows`` with each of ``columns``, in cells."""
