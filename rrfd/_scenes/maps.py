@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import gaussian_filter
 from scipy.special import softmax
 
 from .._core import kernels
@@ -14,17 +15,18 @@ from .._io.raster import Raster, relative
 from .._utils.blas import single_threaded_blas
 from .._utils.checks import check_count
 from .._utils.limits import MIN_SIDE, check_result_size
-from .._utils.packing import triangle_index
-from .._utils.threads import run_all, spans
-from .._utils.types import Box, Floats
+from .._utils.threads import run, spans
+from .._utils.types import Box, Codes, Floats
 from .boundaries import refine
-from .painting import Painter, with_mask
-from .walk import Axis, CellSums, Grid, Tile, affordable_cells, affordable_sites, walk
+from .painting import Painter, Verdict, with_mask
+from .patches import PATCH, Patches
+from .walk import Axis, Grid, Tile, affordable_cells, affordable_sites, walk
 
 # From windows' local keys, and the centres that they share, to a row of scores for each window.
 Scorer = Callable[[Floats, Floats], Floats]
 
-_TASK_WINDOWS = 512
+TASK_WINDOWS = 512
+_ROOMY_TILE = 160  # cells a side; a tile smaller than this spends the difference on its halo
 
 
 @dataclass(frozen=True)
@@ -57,14 +59,18 @@ def map_grid(raster: Raster, window: int, stride: int, class_count: int) -> MapG
     cell = max(4, window // 16, min(stride, max(window // 8, min(8, window // 4))))
     window_cells = max(1, round(window / cell))
     # Closer windows would share most of their pixels, and the cells place the boundaries.
-    step = max(1, window_cells // 4, min(round(stride / cell), window_cells))
-    halo, axes = window_cells + 4, []
+    # Farther than half their side apart, all could miss a region of their own size.
+    step = max(1, window_cells // 4, min(round(stride / cell), window_cells // 2))
+    side = affordable_cells(8 * (kernels.sum_count(raster.channels) + 4 * class_count))
+    halo = window_cells + PATCH
+    tile_sites = max(8, min(side - 2 * halo, affordable_sites(raster, cell)))
+    # What a halo cuts off fades with distance, but adds up over the many seams of small tiles.
+    halo = max(halo, min(halo + 4 * PATCH, (min(side, _ROOMY_TILE) - tile_sites) // 2))
+    axes = []
     for size in (raster.height, raster.width):
         cuts = np.r_[0:size:cell, size].astype(np.int64)
         around = np.arange(len(cuts) - 1)[:, None] + [-halo, halo + 1]
         axes.append(Axis(cuts, around.clip(0, len(cuts) - 1)))
-    most = affordable_cells(8 * (kernels.sum_count(raster.channels) + 2 * class_count)) - 2 * halo
-    tile_sites = max(8, min(most, affordable_sites(raster, cell)))
     return MapGrid(raster, tuple(axes), tile_sites, cell, window_cells, step)
 
 
@@ -77,35 +83,52 @@ def texture_map(
     check_result_size(size, "The map", "ask for indices, or map a part of the image")
     out = np.empty(painter.shape(whole), painter.dtype)
 
-    def score(tile: Tile) -> Floats:
-        return _probabilities(grid, tile.local_key(n_jobs), scorer, painter.class_count, n_jobs)
+    def score(tile: Tile) -> Verdict:
+        return _classify_tile(grid, tile, scorer, painter, n_jobs)
 
-    def output(tile: Tile, planes: Floats) -> None:
+    def output(tile: Tile, verdict: Verdict) -> None:
         box = grid.covered(tile.core)
         middles = [(cuts[:-1] + cuts[1:]) / 2 * grid.raster.downscale for cuts in tile.cuts]
-        painter.paint(out[relative(box, whole)], box, planes, middles, n_jobs)
+        painter.paint(out[relative(box, whole)], box, verdict, middles, n_jobs)
 
     with single_threaded_blas():
         walk(grid, score, output, sites)
     return with_mask(out, grid.raster.inside(whole))
 
 
-def _probabilities(
-    grid: MapGrid, cells: CellSums, scorer: Scorer, class_count: int, n_jobs: int | None
-) -> Floats:
-    """Each class's probability in each cell of a tile: (classes, rows, columns)."""
-    step, (height, width) = grid.step, cells.sums.shape[:2]
-    rows, columns = (np.arange(0, count, step) + step // 2 for count in (height, width))
-    coarse = np.empty((class_count, len(rows), len(columns)))
+def _classify_tile(
+    grid: MapGrid, tile: Tile, scorer: Scorer, painter: Painter, n_jobs: int | None
+) -> Verdict:
+    """Classify a tile's windows, and move the boundaries between them."""
+    cells = tile.local_key(n_jobs)
+    (rows, row_of), (columns, column_of) = (_lattice(side, grid.step) for side in tile.cells)
 
-    def classify(some: slice) -> None:
-        scores = scorer(cells.windows(rows[some], columns, grid.window), cells.centres)
-        coarse[:, some] = softmax(scores.T, axis=0).reshape(class_count, -1, len(columns))
+    def score_windows(some: slice) -> Floats:
+        return scorer(cells.windows(rows[some], columns, grid.window), cells.centres)
 
-    run_all(classify, spans(len(rows), max(1, _TASK_WINDOWS // len(columns))), n_jobs)
-    fine = coarse.repeat(step, axis=1).repeat(step, axis=2)[:, :height, :width]
-    # The first value is one, so its products are the pixel count and the other values' sums.
-    value_count = len(kernels.value_names(grid.raster.channels))
-    totals = cells.sums[..., kernels.DIRECTIONS + triangle_index(value_count)[0]]
-    means = totals[..., 1:] / np.maximum(totals[..., :1], 1)
-    return refine(fine, means, totals[..., 0] / grid.cell**2, grid.window)
+    def classify(sums: Floats) -> Codes:
+        def labels(some: slice) -> Codes:
+            return np.asarray(scorer(sums[some], cells.centres).argmax(axis=1))
+
+        return np.concatenate(list(run(labels, spans(len(sums), TASK_WINDOWS // 2), n_jobs)))
+
+    strips = spans(len(rows), max(1, TASK_WINDOWS // len(columns)))
+    scores = np.concatenate(list(run(score_windows, strips, n_jobs)))
+    window_of = row_of[:, None] * len(columns) + column_of
+    patches = Patches(window_of.shape, tuple(side.start for side in tile.cells))
+    classes, belief = refine(
+        scores.argmax(axis=1)[window_of], cells, patches, classify, grid.cell, grid.window
+    )
+    if painter.values is not None:
+        return Verdict(classes, belief, None)
+    probabilities = softmax(scores, axis=1).astype(np.float32).T[:, window_of]
+    return Verdict(classes, belief, gaussian_filter(probabilities, grid.step / 2, axes=(1, 2)))
+
+
+def _lattice(cells: slice, step: int) -> tuple[Codes, Codes]:
+    """Along one axis of a tile, the windows' middle cells, and the window nearest to each cell.
+
+    Windows count from the image's corner, so that every tile has the same ones.
+    """
+    numbers = np.arange(cells.start, cells.stop) // step
+    return np.unique(numbers) * step + step // 2 - cells.start, numbers - numbers[0]

@@ -1,15 +1,27 @@
-"""From a probability for each cell to a label or a probability for each pixel."""
+"""From a verdict for each cell to a label or a probability for each pixel."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._utils.checks import check_choice
 from .._utils.threads import run_all, spans
-from .._utils.types import Box, Floats, Mask
+from .._utils.types import Box, Codes, Floats, Mask
 
 OUTPUTS = ("labels", "indices", "probabilities")
+
+
+class Verdict(NamedTuple):
+    """What a tile's cells are painted from. The arrays of floats are (classes, rows, columns).
+
+    ``belief`` has a plane for each of ``classes``, and decides the labels. ``probabilities`` has
+    one for every class, if the map is to hold them.
+    """
+
+    classes: Codes
+    belief: NDArray[np.float32]
+    probabilities: NDArray[np.float32] | None
 
 
 class Painter:
@@ -32,17 +44,40 @@ class Painter:
         return *(side.stop - side.start for side in box), *self.pixel_shape
 
     def paint(
-        self, out: NDArray[Any], box: Box, planes: Floats, middles: list[Floats], n_jobs: int | None
+        self,
+        out: NDArray[Any],
+        box: Box,
+        verdict: Verdict,
+        middles: list[Floats],
+        n_jobs: int | None,
     ) -> None:
         """Fill ``out``, the map of ``box``, by linear interpolation between the cells.
 
-        ``planes`` is (classes, rows, columns), and ``middles`` holds the positions of the cells'
-        middles along each axis.
+        ``middles`` holds the positions of the cells' middles along each axis.
         """
         down, across = (
             _interpolation(side, positions) for side, positions in zip(box, middles, strict=True)
         )
-        _enlarge(out, planes.astype(np.float32), down, across, self.values, n_jobs)
+        # A pixel blends four cells, so a class this far behind everywhere can never win.
+        rivals = verdict.belief.max(axis=(1, 2)) >= verdict.belief.max(axis=0).min() / 4
+        classes, belief = verdict.classes[rivals], verdict.belief[rivals]
+
+        def strip(rows: slice) -> None:
+            near = np.flatnonzero(down[rows].any(axis=0))
+
+            def enlarged(planes: NDArray[np.float32]) -> NDArray[np.float32]:
+                return np.asarray(down[rows][:, near] @ (planes[:, near] @ across.T))
+
+            best = _likeliest(enlarged(belief))
+            if self.values is not None:
+                out[rows] = self.values[classes].take(best)
+            elif verdict.probabilities is not None:
+                out[rows] = enlarged(verdict.probabilities).transpose(1, 2, 0)
+                _put_first(out[rows], classes[best])
+
+        planes = self.class_count if self.values is None else len(classes)
+        height = max(1, min(64, (1 << 22) // (planes * len(across))))
+        run_all(strip, spans(len(out), height), n_jobs)
 
 
 def with_mask(values: NDArray[Any], inside: Mask | None) -> NDArray[Any]:
@@ -61,31 +96,20 @@ def _interpolation(pixels: slice, middles: Floats) -> NDArray[np.float32]:
     return np.asarray(np.maximum(1 - np.abs(at[:, None] - cells), 0), np.float32)
 
 
-def _enlarge(
-    out: NDArray[Any],
-    planes: NDArray[np.float32],
-    down: NDArray[np.float32],
-    across: NDArray[np.float32],
-    labels: NDArray[Any] | None,
-    n_jobs: int | None,
-) -> None:
-    """Blend cells into pixels, and write the probabilities or, given labels, the likeliest."""
-    # A pixel blends four cells, so a class this far behind everywhere can never win.
-    rivals = np.flatnonzero(planes.max(axis=(1, 2)) >= planes.max(axis=0).min() / 4)
-    wide = (planes if labels is None else planes[rivals]).transpose(1, 0, 2)
+def _likeliest(belief: NDArray[np.float32]) -> Codes:
+    """The first axis's argmax, which NumPy's own finds slowly."""
+    best, top = np.zeros(belief.shape[1:], np.intp), belief[0]
+    for k in range(1, len(belief)):
+        np.putmask(best, belief[k] > top, k)
+        np.maximum(top, belief[k], out=top)
+    return best
 
-    def strip(rows: slice) -> None:
-        near = np.flatnonzero(down[rows].any(axis=0))
-        enlarged = np.tensordot(down[rows][:, near], wide[near] @ across.T, 1)
-        if labels is None:
-            out[rows] = enlarged.transpose(0, 2, 1)
-            return
-        best, top = np.zeros(enlarged[:, 0].shape, np.intp), enlarged[:, 0]
-        for k in range(1, len(rivals)):
-            np.putmask(best, enlarged[:, k] > top, k)
-            np.maximum(top, enlarged[:, k], out=top)
-        out[rows] = labels[rivals].take(best)
 
-    run_all(
-        strip, spans(len(out), max(1, min(64, (1 << 22) // (wide.shape[1] * len(across))))), n_jobs
-    )
+def _put_first(probabilities: NDArray[np.float32], codes: Codes) -> None:
+    """Where these classes are not the likeliest, swap them with those that are."""
+    leaders = probabilities.argmax(axis=2)
+    rows, columns = np.nonzero(leaders != codes)
+    leader, chosen = ((rows, columns, k[rows, columns]) for k in (leaders, codes))
+    top = np.nextafter(probabilities[leader], np.float32(1))  # which breaks a tie
+    probabilities[leader] = probabilities[chosen]
+    probabilities[chosen] = top
