@@ -1,82 +1,127 @@
-"""Clustering a sample of windows into textures."""
+"""Clustering a sample of windows into textures.
+
+A sample is an array (5, windows, values): some windows, then their neighbours to the right, below,
+to the left and above. A texture, however small, is told from noise by neighbours that agree.
+"""
 
 from contextlib import suppress
+from functools import cache
 from itertools import combinations
+from operator import itemgetter
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.cluster.vq import ClusterError, kmeans2
 from scipy.linalg import eigh
 
-from .._utils.types import Codes, Floats
+from .._utils.types import Codes, Floats, Mask
+from .discriminant import squared_distances
 
 _UNIFORM_SHARE = 0.8  # of the windows, taken to lie within one texture
-_SPARE_CLUSTERS = 5
+_REMOTE_ROUGHNESS = 2.5  # the most that passes as uniform, over the squared distance from the bulk
+_SPARE_CLUSTERS, _REMOTE_CLUSTERS = 5, 3
+_AMPLE_WINDOWS = 60  # more than about this many do not make a cluster more of a texture
+_ATTEMPTS = 5
 
 
-def slow_directions(windows: Floats, count: int) -> tuple[Floats, NDArray[np.bool_]]:
+def slow_directions(windows: Floats, count: int) -> tuple[Floats, Mask]:
     """Find the directions in which windows differ across the image but not from their neighbours.
 
-    ``windows`` holds the vectors of a sample, then of its neighbours to the right, below, to the
-    left and above. Returns the projection onto ``count`` such directions, and which windows are
-    uniform: so like their neighbours that they must lie within one texture.
+    Returns the projection onto ``count`` such directions, and which windows are uniform: so like
+    their neighbours that they must lie within one texture.
     """
-    vectors, changes, size = windows[0], windows[1:3] - windows[3:], windows.shape[2]
-    projection = np.eye(size)
-
-    def uniform() -> NDArray[np.bool_]:
-        roughness = np.sum((changes @ projection) ** 2, axis=(0, 2))
-        return np.asarray(roughness <= np.quantile(roughness, _UNIFORM_SHARE))
-
+    changes, size = windows[1:3] - windows[3:], windows.shape[2]
+    uniform = _uniform(windows)
     for _ in range(2):
-        chosen = uniform()
-        steps = changes[:, chosen].reshape(-1, size)
+        steps = changes[:, uniform].reshape(-1, size)
         noise = steps.T @ steps / len(steps)
         noise += (0.3 * np.trace(noise) / size + 1e-6) * np.eye(size)
-        spread = np.cov(vectors[chosen].T, bias=True)
+        spread = np.cov(windows[0, uniform].T, bias=True)
         projection = eigh(spread, noise, subset_by_index=(size - count, size - 1))[1]
-    return projection, uniform()
+        uniform = _uniform(windows @ projection)
+    return projection, uniform
 
 
-def cluster(points: Floats, count: int) -> tuple[Floats, Codes]:
+def _uniform(windows: Floats) -> Mask:
+    """The smoothest windows, and those of a rough texture that stands far from the rest."""
+    changes = windows[1:3] - windows[3:]
+    roughness = np.einsum("aij,aij->i", changes, changes)
+    remoteness = _least_distances(windows, np.median(windows[0], axis=0, keepdims=True))
+    usual = np.quantile(roughness, _UNIFORM_SHARE)
+    return np.asarray(roughness <= np.maximum(usual, _REMOTE_ROUGHNESS * remoteness))
+
+
+def _least_distances(windows: Floats, centres: Floats) -> Floats:
+    """The least squared distance to any centre from each window or any of its neighbours."""
+    return np.asarray(np.min([squared_distances(side, centres) for side in windows], axis=(0, 2)))
+
+
+def cluster(windows: Floats, count: int) -> tuple[Floats, Codes]:
     """Return clusters' centres and the texture of each, numbered by falling size.
 
     k-means alone would rather split a varied texture than part two similar ones, so it makes
-    spare clusters, and the least distinct are merged until ``count`` textures are left.
+    spare clusters, and the least distinct are merged until ``count`` textures are left. Of a few
+    attempts, the one whose closest textures are the most distinct stands.
     """
-    rng = np.random.default_rng(0)
-    points = points + rng.normal(0, 1e-6, points.shape)  # k-means++ needs distinct points
-    attempts = [(points.mean(axis=0, keepdims=True), np.zeros(len(points), np.intp))]
-    for _ in range(3 * (len(points) > 1)):
-        with suppress(ClusterError):
-            wanted = min(count + _SPARE_CLUSTERS, len(points))
-            attempts.append(kmeans2(points, wanted, 15, minit="++", missing="raise", seed=rng))
-    centres, members = min(attempts, key=lambda fit: np.sum((points - fit[0][fit[1]]) ** 2))
+    attempts = (
+        _merged(windows, _centres(windows, count + _SPARE_CLUSTERS, seed), count)
+        for seed in range(_ATTEMPTS)
+    )
+    return max(attempts, key=itemgetter(0))[1:]
 
-    texture_of = np.unique(members)
-    centres, members = centres[texture_of], np.searchsorted(texture_of, members)
-    texture_of = np.arange(len(centres))
-    while len(textures := np.unique(texture_of)) > 1:
-        groups = {texture: _Cluster(points[texture_of[members] == texture]) for texture in textures}
-        cost, a, b = min(
-            (groups[a].separation(groups[b]), a, b) for a, b in combinations(textures, 2)
-        )
-        if len(textures) <= count and cost > 1e-6:
+
+def _centres(windows: Floats, count: int, seed: int) -> Floats:
+    """About ``count`` centres by k-means, and a few for small regions that it would pass over."""
+    rng = np.random.default_rng(seed)
+    points = windows[0] + rng.normal(0, 1e-6, windows[0].shape)  # k-means++ needs distinct points
+    centres = points.mean(axis=0, keepdims=True)
+    if len(points) > 1:
+        with suppress(ClusterError):
+            wanted = min(count, len(points))
+            centres = kmeans2(points, wanted, 15, minit="++", missing="raise", seed=rng)[0]
+    for _ in range(_REMOTE_CLUSTERS):
+        farthest = _least_distances(windows, centres).argmax()
+        centres = np.vstack([centres, windows[:, farthest].mean(axis=0)])
+    for _ in range(3):
+        members = squared_distances(points, centres).argmin(axis=1)
+        centres = np.array([points[members == k].mean(axis=0) for k in np.unique(members)])
+    return np.asarray(centres)
+
+
+def _merged(windows: Floats, centres: Floats, count: int) -> tuple[float, Floats, Codes]:
+    """Merge clusters into textures; returns their least separation, and what ``cluster`` does."""
+    members = np.array([squared_distances(side, centres).argmin(axis=1) for side in windows])
+    used = np.unique(members[0])
+    groups = [_Cluster(windows[0], members, [k]) for k in used]
+    separation = cache(_Cluster.separation)
+    least = 0.0
+    while len(groups) > 1:
+        a, b = min(combinations(groups, 2), key=lambda pair: separation(*pair))
+        if len(groups) <= count and separation(a, b) > 1e-9:
+            least = separation(a, b)
             break
-        texture_of[texture_of == b] = a
-    sizes = np.bincount(texture_of[members], minlength=len(centres))
-    return centres, np.argsort(np.argsort(-sizes, kind="stable"))[texture_of]
+        groups = [group for group in groups if group not in (a, b)]
+        groups.append(_Cluster(windows[0], members, a.parts + b.parts))
+    texture_of = np.empty(len(centres), np.intp)
+    for texture, group in enumerate(sorted(groups, key=lambda group: -group.size)):
+        texture_of[group.parts] = texture
+    return least, centres[used], texture_of[used]
 
 
 class _Cluster:
-    """The points of one texture, as a Gaussian."""
+    """The points of some k-means clusters, as a Gaussian, and the clusters of their neighbours."""
 
-    def __init__(self, points: Floats) -> None:
-        self.size, self.mean = len(points), points.mean(axis=0)
-        self.spread = np.cov(points.T, bias=True) + 0.2 * np.eye(points.shape[1])
+    def __init__(self, points: Floats, members: Codes, parts: list[int]) -> None:
+        own = np.isin(members[0], parts)
+        self.parts, self.size, self.mean = parts, np.count_nonzero(own), points[own].mean(axis=0)
+        ridge = 0.2 + 30 / self.size  # a few overlapping windows understate a texture's spread
+        self.spread = np.cov(points[own].T, bias=True) + ridge * np.eye(points.shape[1])
+        self.contacts = np.bincount(members[1:, own].ravel(), minlength=members.max() + 1)
 
     def separation(self, other: "_Cluster") -> float:
-        """Fisher's criterion, weighted so that slivers along boundaries are merged first."""
+        """Fisher's criterion, lowered for slivers and for clusters that mingle in the image."""
         gap = self.mean - other.mean
         fisher = gap @ np.linalg.solve(self.spread + other.spread, gap)
-        return float(np.log1p(fisher) * (self.size * other.size / (self.size + other.size)) ** 0.3)
+        size = 1 / (1 / self.size + 1 / other.size + 1 / _AMPLE_WINDOWS)
+        contacts = (self.contacts[other.parts].sum() + other.contacts[self.parts].sum()) / 2
+        mingling = min(contacts / (4 * min(self.size, other.size)), 0.9)
+        return float(np.log1p(fisher) * size**0.3 * (1 - mingling) ** 2)

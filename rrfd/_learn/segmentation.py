@@ -6,22 +6,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core import kernels
 from .._features.embedding import Embedding
 from .._io.raster import Raster
-from .._scenes.maps import MapGrid, check_map_sizes, map_grid, texture_map
+from .._scenes.maps import check_map_sizes, map_grid, texture_map
 from .._scenes.painting import Painter
-from .._scenes.walk import Tile, walk
+from .._scenes.sampling import sample_windows
 from .._utils.blas import single_threaded_blas
 from .._utils.checks import check_count
-from .._utils.threads import check_n_jobs, run
+from .._utils.threads import check_n_jobs
 from .._utils.types import Floats
 from .clustering import cluster, slow_directions
 from .discriminant import squared_distances
 
 MAX_TEXTURES = 64
 
-_SAMPLES = 2500
+# A small region adds little variance, so its direction is not among the first.
+_SPARE_DIRECTIONS = 4
 
 
 def segment(
@@ -85,9 +85,10 @@ def segment(
     raster = Raster.open(image, mask, nodata, downscale)
     embedding = replace(embedding, channels=raster.channels)
     with single_threaded_blas():
-        windows = _sample(map_grid(raster, window, window // 4, n_textures), embedding, n_jobs)
-        projection, uniform = slow_directions(windows, n_textures + 1)
-        centres, texture_of = cluster(windows[0, uniform] @ projection, n_textures)
+        grid = map_grid(raster, window, window // 4, n_textures)
+        windows = sample_windows(grid, embedding, n_jobs)
+        projection, uniform = slow_directions(windows, n_textures + _SPARE_DIRECTIONS)
+        centres, texture_of = cluster((windows @ projection)[:, uniform], n_textures)
 
     def scorer(sums: Floats, plane_centres: Floats) -> Floats:
         points = embedding.windows(sums, plane_centres, 0) @ projection
@@ -96,36 +97,3 @@ def segment(
 
     painter = Painter(np.arange(n_textures), "indices")
     return texture_map(map_grid(raster, window, stride, n_textures), scorer, painter, n_jobs)
-
-
-def _sample(grid: MapGrid, embedding: Embedding, n_jobs: int | None) -> Floats:
-    """Vectors of a lattice of windows, then of their neighbours on each side: (5, windows, ...)."""
-    rows, columns = (side.stop for side in grid.sites)
-    mask = grid.raster.mask
-    covered = rows * columns * (1 if mask is None else np.count_nonzero(mask) / mask.size)
-    spacing, reach = int((covered / _SAMPLES) ** 0.5) + 1, (grid.window + 1) // 2
-    shifts = [(0, 0), (0, reach), (reach, 0), (0, -reach), (-reach, 0)]
-
-    def score(tile: Tile) -> Floats:
-        """Each vector comes after its window's count of inside pixels."""
-        cells = tile.local_key(n_jobs)
-        ys, xs = (
-            np.arange(core.start + -core.start % spacing, core.stop, spacing) - held.start
-            for core, held in zip(tile.core, tile.cells, strict=True)
-        )
-        used = cells.windows(ys, xs, grid.window)[:, kernels.DIRECTIONS] > 0
-
-        def shifted(shift: tuple[int, int]) -> Floats:
-            sums = cells.windows(ys + shift[0], xs + shift[1], grid.window)[used]
-            vectors = embedding.windows(sums, cells.centres, 0)
-            return np.column_stack([sums[:, kernels.DIRECTIONS], vectors])
-
-        return np.array(list(run(shifted, shifts, n_jobs)))
-
-    parts: list[Floats] = []
-    walk(grid, score, lambda _, part: parts.append(part))
-    samples = np.concatenate(parts, axis=1)
-    if not samples.size:
-        raise ValueError("Too little of the image is inside its mask to segment.")
-    pixels = samples[..., 0].min(axis=0)
-    return np.asarray(samples[:, pixels >= np.median(pixels) / 2, 1:])

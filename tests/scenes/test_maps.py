@@ -4,6 +4,7 @@ from sklearn.metrics import adjusted_rand_score
 from textures import disc, labelled, mosaic, texture
 
 import rrfd
+from rrfd._learn.kernel_discriminant import KernelDiscriminant
 from rrfd._scenes import walk
 
 IMAGE, TRUTH = mosaic()
@@ -27,22 +28,76 @@ def test_the_outputs_agree(model):
     np.testing.assert_allclose(probabilities.sum(axis=2), 1, 1e-5)
 
 
-def test_tiles_layouts_and_threads_barely_matter(monkeypatch, model, tmp_path):
+def test_layouts_barely_matter(model, tmp_path):
     whole = model.predict_map(IMAGE)
     np.save(tmp_path / "big.npy", np.asfortranarray(IMAGE.astype(">i4")))
     assert np.mean(model.predict_map(np.load(tmp_path / "big.npy", "r")) == whole) > 0.999
     assert np.mean(model.predict_map(np.dstack([IMAGE] * 3)) == whole) > 0.999
+
+
+@pytest.mark.parametrize(
+    ("window", "stride", "masked", "downscale"),
+    [(64, 8, False, 1), (48, 24, True, 1), (32, 4, False, 1), (24, 8, True, 2)],
+)
+def test_tiles_and_threads_do_not_matter(monkeypatch, window, stride, masked, downscale):
+    image = np.hstack([mosaic((130, 250), seed)[0] for seed in range(4)])  # wider than a halo
+    mask = disc(image.shape, 0.55) if masked else None
+    fitted = rrfd.RRFDClassifier(downscale=downscale).fit(*labelled())
+
+    def maps(n_jobs):
+        return (
+            fitted.set_params(n_jobs=n_jobs).predict_map(image, window, stride, mask=mask),
+            rrfd.segment(image, 3, window, stride, mask=mask, downscale=downscale, n_jobs=n_jobs),
+        )
+
+    whole = maps(1)
+    np.testing.assert_array_equal(maps(2), whole)
     monkeypatch.setattr(walk, "TILE_SIDE", 80)
-    assert np.mean(model.predict_map(IMAGE) == whole) > 0.95
-    np.testing.assert_array_equal(rrfd.segment(IMAGE, 3, n_jobs=1), rrfd.segment(IMAGE, 3))
+    for got, expected in zip(maps(1), whole, strict=True):
+        assert np.mean(got != expected) <= 0.001
 
 
-def test_a_patch_the_size_of_a_window_survives(model):
-    image = texture((256, 256), 1, 0.4)
-    image[100:164, 90:154] = texture((64, 64), 2, 3.0)
-    found = model.predict_map(image) == "coarse"
-    assert found[116:148, 106:138].all()
-    assert found.sum() < 1.5 * 64**2
+@pytest.mark.parametrize(
+    ("window", "stride"), [(64, 8), (64, 64), (64, 4), (48, 8), (96, 8), (32, 8)]
+)
+@pytest.mark.parametrize(
+    ("ground", "grain", "name"), [(0.4, 3.0, "coarse"), (3.0, 0.4, "fine"), (0.4, 1.2, "medium")]
+)
+def test_regions_the_size_of_a_window_survive(model, window, stride, ground, grain, name):
+    image, other = (texture((3 * window, 7 * window), 1, g) for g in (ground, grain))
+    corners = [(0, 0), (window + 5, 2 * window + 11), (2 * window, 5 * window - 3)]
+    boxes = [np.s_[y : y + window, x : x + window] for y, x in corners]
+    for box in boxes:
+        image[box] = other[box]
+    found = model.predict_map(image, window, stride) == name
+    assert min(found[box].mean() for box in boxes) > 0.6
+    assert found.sum() < 1.5 * len(boxes) * window**2
+
+
+def test_flat_scores_change_the_probabilities_but_not_the_labels(monkeypatch, model):
+    expected, scores = model.predict_map(IMAGE, output="indices"), KernelDiscriminant.scores
+    factors = np.random.default_rng(0).uniform(1e-3, 0.2, (10**4, 1))
+    monkeypatch.setattr(
+        KernelDiscriminant, "scores", lambda *given: scores(*given) * factors[: len(given[1])]
+    )
+    probabilities = model.predict_map(IMAGE, output="probabilities")
+    np.testing.assert_array_equal(probabilities.argmax(axis=2), expected)
+    assert probabilities.max(axis=2).mean() < 0.8
+
+
+@pytest.mark.parametrize(
+    ("ground", "regions"),
+    [(0.4, {3.0: (0, 0)}), (1.2, {0.4: (500, 333)}), (1.2, {0.4: (90, 900), 3.0: (700, 200)})],
+)
+def test_segment_finds_small_regions(ground, regions):
+    image = texture((1000, 1000), 0, ground)
+    for grain, (y, x) in regions.items():
+        image[y : y + 100, x : x + 100] = texture((100, 100), 1, grain)
+    found = rrfd.segment(image, 1 + len(regions))
+    for y, x in regions.values():
+        region = found == found[y + 50, x + 50]
+        assert region[y : y + 100, x : x + 100].mean() > 0.8
+        assert region.sum() < 1.3 * 100**2
 
 
 @pytest.mark.parametrize("shape", [(8, 20), (9, 300), (61, 45)])

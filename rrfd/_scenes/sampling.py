@@ -1,0 +1,112 @@
+"""A sample of an image's windows, each with its four neighbours, to find its textures in."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import maximum_filter, uniform_filter
+
+from .._core import kernels
+from .._features.embedding import Embedding
+from .._utils.threads import run, spans
+from .._utils.types import Codes, Cuts, Floats, Mask, Vectors
+from .maps import TASK_WINDOWS, MapGrid
+from .spikes import around, find_spikes
+from .walk import CellSums, Tile, walk
+
+_SAMPLES = 4096
+_SHIFTS = np.array([(0, 0), (0, 1), (1, 0), (0, -1), (-1, 0)])
+_SPOTTED_SHARE = 0.8
+_FILL_DISTANCE = 100  # from the textures' brightness, in their deviations
+
+_FACTS = np.dtype(
+    [
+        *((name, float) for name in ("pixels", "brightness", "deviation")),
+        *((name, bool) for name in ("flat", "spoiled")),
+    ]
+)
+
+
+class _Part(NamedTuple):
+    """One tile's samples, along the second axis of each array."""
+
+    places: Codes
+    facts: NDArray[np.void]
+    vectors: Vectors
+
+
+def sample_windows(grid: MapGrid, embedding: Embedding, n_jobs: int | None) -> Floats:
+    """Vectors of a lattice of windows, then of their neighbours on each side: (5, windows, ...).
+
+    The sample is in row-major order, whatever the tiles.
+    """
+    rows, columns = (side.stop for side in grid.sites)
+    mask = grid.raster.mask
+    covered = rows * columns * (1 if mask is None else np.count_nonzero(mask) / mask.size)
+    # At a multiple of the neighbours' distance, close samples share them.
+    reach = (grid.window + 1) // 2
+    spacing = reach * math.ceil((covered / _SAMPLES) ** 0.5 / reach)
+    parts: list[_Part] = []
+    walk(
+        grid,
+        lambda tile: _sample_tile(grid, tile, embedding, spacing, reach, n_jobs),
+        lambda _, part: parts.append(part),
+    )
+    places, facts, vectors = (np.concatenate(some, axis=1) for some in zip(*parts, strict=True))
+    order = np.lexsort(places[::-1])
+    if not order.size:
+        raise ValueError("Too little of the image is inside its mask to segment.")
+    return vectors[:, order[_usable(facts[:, order])]].astype(np.float64)
+
+
+def _sample_tile(
+    grid: MapGrid, tile: Tile, embedding: Embedding, spacing: int, reach: int, n_jobs: int | None
+) -> _Part:
+    """Sample every ``spacing`` cells, with neighbours ``reach`` cells away."""
+    cells = tile.local_key(n_jobs)
+    lattice = (np.arange(s.start + -s.start % spacing, s.stop, spacing) for s in tile.core)
+    places = np.array([at.ravel() for at in np.meshgrid(*lattice, indexing="ij")])
+    (ys, row), (xs, column) = (
+        np.unique((at - held.start + reach * shifts[:, None]).ravel(), return_inverse=True)
+        for at, held, shifts in zip(places, tile.cells, _SHIFTS.T, strict=True)
+    )
+    sums = cells.windows(ys, xs, grid.window)
+    which = (row * len(xs) + column).reshape(len(_SHIFTS), -1)
+    used = sums[which[0], kernels.DIRECTIONS] > 0
+    facts = _facts(grid, cells, ys, xs, sums)[which[:, used]]
+    distinct, copies = np.unique(which[:, used], return_inverse=True)
+
+    def embed(some: slice) -> Vectors:
+        return embedding.windows(sums[distinct[some]], cells.centres, 0)
+
+    vectors = np.concatenate(list(run(embed, spans(len(distinct) or 1, TASK_WINDOWS), n_jobs)))
+    return _Part(places[:, used], facts, vectors[copies.reshape(facts.shape)])
+
+
+def _facts(grid: MapGrid, cells: CellSums, ys: Cuts, xs: Cuts, sums: Floats) -> NDArray[np.void]:
+    """What ``_usable`` needs to know of the windows about these cells, whose keys are ``sums``."""
+    windows, facts = CellSums(sums[None], cells.centres), np.empty(len(sums), _FACTS)
+    facts["pixels"], facts["flat"] = windows.pixels[0], windows.flat[0]
+    facts["brightness"] = windows.means()[0, :, 0] + cells.centres[0]
+    facts["deviation"] = np.sqrt(windows.intensity_variances()[0])
+    spikes = find_spikes(cells)
+    # Spikes in nearly every window, for some way around, are a texture of spots.
+    spiked = maximum_filter(spikes, grid.window).astype(np.float64)
+    spotted = uniform_filter(spiked, 4 * grid.window + 1, mode="constant") > _SPOTTED_SHARE
+    spoiled = maximum_filter(around(spikes, grid.cell), grid.window + 1) & ~spotted
+    facts["spoiled"] = spoiled.take(ys, 0, mode="clip").take(xs, 1, mode="clip").ravel()
+    return facts
+
+
+def _usable(facts: NDArray[np.void]) -> Mask:
+    """Which samples show a texture, rather than a mask's edge, a wild pixel or a fill."""
+    pixels = facts["pixels"].min(axis=0)
+    whole = pixels >= np.median(pixels) / 2
+    sound = ~facts["spoiled"].any(axis=0)
+    textured = facts[0, whole & sound & ~facts["flat"][0]]
+    if not textured.size:
+        return np.asarray(whole)
+    away = np.abs(facts["brightness"][0] - np.median(textured["brightness"]))
+    fill = facts["flat"][0] & (away > _FILL_DISTANCE * np.median(textured["deviation"]))
+    return np.asarray(whole & sound & ~fill)
