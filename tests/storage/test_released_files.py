@@ -17,7 +17,10 @@ def assert_answers(case, kind, thing):
         for name, got in frozen.answers(case, kind, thing, queries).items():
             expected = stored[f"{kind} {name}"]
             if name == "map":  # boundaries may improve, but the regions stay
+                truth = np.searchsorted(thing.classes_, stored["classifier labels"][:4])
+                truth = truth.repeat(got.shape[1] // 4)
                 assert np.mean(got == expected) > 0.75
+                assert np.mean(got == truth) > np.mean(expected == truth) - 0.03
             elif (case, name) == ("none", "probabilities"):  # the last image is grey, so strange
                 np.testing.assert_allclose(got[:-1], expected[:-1], 1e-3, 5e-4)
                 assert got[-1].max() < expected[-1].max()
