@@ -71,6 +71,8 @@ TARGETS = {
     ],
 )
 def test_accuracy_on_real_textures(data, name, method, targets):
-    real = Evaluation(*rrfd.datasets.load_folder(data / name), method=method)
+    paths, labels = rrfd.datasets.load_folder(data / name)
+    # The sets' own protocol splits images, not groups of near copies.
+    real = Evaluation(paths, labels, np.arange(len(labels)), method)
     for size, target in targets.items():
         assert 100 * real.accuracies(real.splits(size)).mean() >= target
