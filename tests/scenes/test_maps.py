@@ -69,9 +69,12 @@ def test_regions_the_size_of_a_window_survive(model, window, stride, ground, gra
     boxes = [np.s_[y : y + window, x : x + window] for y, x in corners]
     for box in boxes:
         image[box] = other[box]
-    found = model.predict_map(image, window, stride) == name
-    assert min(found[box].mean() for box in boxes) > 0.6
-    assert found.sum() < 1.5 * len(boxes) * window**2
+    found = model.predict_map(image, window, stride)
+    standing = found != found[-1, 0]
+    assert min(standing[box].mean() for box in boxes) > 0.6
+    assert standing.sum() < 1.5 * len(boxes) * window**2
+    # Part of a region can take a third class, as the filters see past its edges.
+    assert np.mean([found[box] == name for box in boxes]) > 0.7
 
 
 def test_flat_scores_change_the_probabilities_but_not_the_labels(monkeypatch, model):
