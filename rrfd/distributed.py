@@ -23,13 +23,14 @@ from ._estimators.classifier import RRFDClassifier
 from ._features import distances
 from ._features.describing import as_descriptors, count_of, gather, join_if_listed
 from ._features.descriptors import Descriptors
+from ._features.recipes import chosen_recipe
 from ._features.settings import Settings
 from ._io.channels import common_channels
 from ._io.chunks import chunks
 from ._io.raster import Raster
 from ._io.sources import Source, source, sources
 from ._learn.neighbours import Neighbours, candidates, merge, nearest
-from ._scenes.maps import check_map_sizes, map_grid
+from ._scenes.maps import check_map_sizes
 from ._scenes.painting import Painter
 from ._storage.kinds.shards import (
     ANY_MANIFEST,
@@ -93,15 +94,18 @@ def describe(
         Replace a ``manifest.rrfd`` in ``output`` even if it is no manifest of shards. The folder's
         other files are left alone either way.
     **settings
-        ``angle_step``, ``bin_size``, ``projection``, ``local`` and ``downscale``, as in
-        :func:`rrfd.describe`.
+        ``angle_step``, ``bin_size``, ``projection``, ``local``, ``downscale`` and ``recipe``, as
+        in :func:`rrfd.describe`.
 
     Returns
     -------
     Descriptors
         One for each image, in order.
     """
-    chosen, count = Settings(**settings), count_of(images)
+    chosen, count = (
+        Settings(recipe=chosen_recipe(settings.pop("recipe", None)), **settings),
+        count_of(images),
+    )
     if output is not None and chunk_size is None:
         chunk_size = _SHARD_IMAGES  # whatever the cluster, so that a rerun cuts the same shards
     feeder = Feeder(client, count, chunk_size)
@@ -374,7 +378,7 @@ def predict_map(
     )
     outline = replace(Raster.open(blank, downscale=fitted.settings.downscale), pixels=np.empty(0))
     common_channels([outline.channels, fitted.embedding.channels])
-    grid = map_grid(outline, *sizes, len(fitted.classes))
+    grid = fitted.map_grid(outline, *sizes)
     shared = delayed(Opaque((fitted, grid, painter)), traverse=False, pure=False)
     rows: dict[int, list[da.Array]] = {}
     for core in grid.cores():

@@ -15,6 +15,7 @@ from ._features.describing import as_descriptors, map_descriptors, settings_for_
 from ._features.descriptors import Descriptors
 from ._features.distances import pairwise_distances
 from ._features.embedding import Embedding
+from ._features.recipes import latest_recipe
 from ._features.settings import Settings
 from ._learn.near_copies import NearCopies, linked, near_copy_groups, summarise_copies
 from ._learn.paper import PAPER_ILLUMINATION, PAPER_PROJECTION, PAPER_SIGMA, check_kernel_options
@@ -78,7 +79,9 @@ class Method:
             Not yet fitted.
         """
         estimator = paper_classifier(self.sigma) if self.paper else RRFDClassifier()
+        recipe = self.settings.recipe
         options = self.settings.arguments | {
+            "recipe": None if recipe == latest_recipe() else recipe.number,
             "illumination": self.illumination,
             "oriented": self.oriented,
         }

@@ -1,5 +1,7 @@
 """The method written as plainly as possible, in float64. It judges the kernels."""
 
+from itertools import pairwise, product, starmap
+
 import numpy as np
 from scipy.ndimage import correlate1d
 from scipy.optimize import minimize_scalar
@@ -225,6 +227,50 @@ def local_values(image, mask=None):
         laplacian = sum(derivatives(levels, 1)[2:4])
         values.append(np.sign(laplacian) * np.sqrt(np.abs(laplacian)))
     return np.array(values), np.array(directions)
+
+
+def pool_cuts(size):
+    """Pools of 8 from both ends, and one of 4 to 19 pixels between unless they meet."""
+    if size % 8 == 0:
+        return list(range(0, size + 1, 8))
+    left = [cut for cut in range(0, size, 8) if cut == 0 or size - 2 * cut >= 4]
+    return left + [size - cut for cut in reversed(left)]
+
+
+def pooled_key(image, mask=None, cuts=None, box=np.s_[:, :]):
+    """Over a box: the 16 phasors' sums, and the sums of the products of the pools' values.
+
+    A pool that the box cuts counts by the share of its area that is within.
+    """
+    image = np.atleast_3d(np.asarray(image, float))
+    mask = np.ones(image.shape[:2], bool) if mask is None else mask
+    levels, fields = pyramid(image.mean(axis=2), mask), []
+    for level in range(4):
+        x, y, xx, yy, xy = derivatives(levels, level)
+        slope, saddle = np.sqrt(np.hypot(x, y)), np.sqrt(np.hypot(xx - yy, 2 * xy))
+        turns = [(slope, 2 * np.arctan2(y, x)), (saddle, np.arctan2(2 * xy, xx - yy))]
+        phasors = [size * np.exp(1j * k * angle) for size, angle in turns for k in (1, 2)]
+        blobs = [np.sqrt(np.maximum(sign * (xx + yy), 0)) for sign in (1, -1)]
+        fields.append([slope, *blobs, *phasors])
+    fields, within = np.array(fields), np.zeros(mask.shape)
+    within[box] = 1
+
+    phasors, products = np.zeros((4, 4), complex), np.zeros((24, 24))
+    cuts = cuts or [pool_cuts(size) for size in mask.shape]
+    for pool in product(*(starmap(slice, pairwise(side)) for side in cuts)):
+        if not mask[pool].any():
+            continue
+        means = fields[:, :, *pool][..., mask[pool]].mean(axis=2)
+        values = [1]
+        for level, (slope, pit, peak, parallel, square, _, _) in enumerate(means):
+            values += [slope, pit, peak, abs(parallel), abs(square)]
+            if level < 3:
+                coarser_slope, _, _, coarser, *_ = means[level + 1]
+                values.append(parallel * np.conj(coarser) / np.sqrt(slope * coarser_slope))
+        weight = mask[pool].sum() * within[pool].mean()
+        phasors += weight * means[:, 3:]
+        products += weight * np.outer(np.real(values), np.real(values))
+    return phasors.ravel(), products
 
 
 def sketch(image, side=24):

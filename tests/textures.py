@@ -67,6 +67,14 @@ def assert_local_key(got, values, directions, tolerance=1e-4):
     np.testing.assert_allclose(sums[:12], totals, atol=1e-5 * totals.max())
 
 
+def assert_pooled_key(got, phasors, products, tolerance=2e-4):
+    """One image's pooled key against the reference's."""
+    sums, lower = got.columns["pooled"][0], np.tril_indices(len(products))
+    sizes = np.sqrt(np.outer(products.diagonal(), products.diagonal()))
+    np.testing.assert_allclose(sums[32:] / sizes[lower], (products / sizes)[lower], atol=tolerance)
+    np.testing.assert_allclose(sums[:32], phasors.view(float), atol=tolerance * products[0, 1])
+
+
 def mosaic(shape=(192, 256), seed=0):
     """The three grains of `labelled` with curved boundaries, and each pixel's class number."""
     y, x = np.indices(shape)

@@ -12,12 +12,12 @@ from .._utils.types import Codes
 from ..datasets import load_folder, specimen_groups
 from ..evaluation import DEFAULT, PAPER, Method
 from .options import (
-    RADON_OPTIONS,
     add_method_option,
     add_radon_options,
     add_scheduler_option,
     add_vector_options,
     given,
+    given_settings,
 )
 
 
@@ -55,7 +55,7 @@ def chosen_method(arguments: Namespace) -> Method:
         raise ValueError(
             "--projection and --sigma belong to --method paper, and --oriented to auto."
         )
-    settings = replace(method.settings, **given(arguments, *RADON_OPTIONS, "downscale"))
+    settings = replace(method.settings, **given_settings(arguments))
     options = given(arguments, "illumination", "oriented", "sigma")
     return replace(method, settings=settings, **options)
 

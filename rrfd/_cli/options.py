@@ -10,11 +10,12 @@ from typing import Any
 
 from .._core import kernels
 from .._features.embedding import Embedding
+from .._features.recipes import RECIPES, chosen_recipe, latest_recipe
 from .._learn.paper import PAPER_ILLUMINATION, PAPER_PROJECTION
 from .._radon.settings import PROJECTIONS, RadonSettings
 
 # By their names in the library.
-VECTOR_OPTIONS = ("illumination", "oriented", "downscale")
+VECTOR_OPTIONS = ("illumination", "oriented", "downscale", "recipe")
 RADON_OPTIONS = ("angle_step", "bin_size", "projection")
 
 
@@ -28,7 +29,7 @@ def given(arguments: Namespace, *names: str) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(arguments, name)) is not None}
 
 
-def add_vector_options(parser: ArgumentParser) -> None:
+def add_vector_options(parser: ArgumentParser, recipe: bool = True) -> None:
     parser.add_argument(
         "--illumination",
         choices=kernels.ILLUMINATIONS,
@@ -41,6 +42,14 @@ def add_vector_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--downscale", type=int, metavar="K", help="first average blocks of K × K pixels"
     )
+    parser.set_defaults(recipe=None)
+    if recipe:
+        parser.add_argument(
+            "--recipe",
+            type=int,
+            choices=list(RECIPES),
+            help=f"the version of the vectors (default: {latest_recipe().number})",
+        )
 
 
 def add_radon_options(parser: ArgumentParser) -> None:
@@ -82,9 +91,17 @@ def add_force_option(parser: ArgumentParser) -> None:
     )
 
 
+def given_settings(arguments: Namespace) -> dict[str, Any]:
+    """The descriptors' settings that the user gave, and the recipe."""
+    return given(arguments, *RADON_OPTIONS, "downscale") | {
+        "recipe": chosen_recipe(arguments.recipe)
+    }
+
+
 def refuse_vector_options(arguments: Namespace, fixed_by: str) -> None:
-    if arguments.illumination or arguments.oriented or arguments.downscale not in (None, 1):
-        raise ValueError(f"--illumination, --oriented and --downscale are fixed by {fixed_by}.")
+    for name, value in given(arguments, *VECTOR_OPTIONS).items():
+        if (name, value) != ("downscale", 1):
+            raise ValueError(f"--{name} is fixed by {fixed_by}.")
 
 
 def refuse_radon_options(arguments: Namespace, what: str) -> None:

@@ -94,12 +94,19 @@ cdef inline vfloat root_length(vfloat a, vfloat b) noexcept nogil:
 
 cdef void pixel_values(
     const Pyramid* p, Py_ssize_t y, Py_ssize_t left, Py_ssize_t count,
-    float* values, Py_ssize_t pitch,
+    float* values, Py_ssize_t pitch, const Pools* pools,
 ) noexcept nogil:
-    """Write one row's values as values[value][x]: the DIRECTIONS first, then `value_names`."""
+    """Write one row's values as values[value][x]: the DIRECTIONS first, then `value_names`.
+
+    With pools, also add the row to their running sums.
+    """
     cdef Py_ssize_t i, x, plane, channels = p.image.channels, vectors = steps(count, LANES)
     cdef Py_ssize_t size = vectors * sizeof(vfloat)
-    cdef vfloat energy, cos, sin, saddle, blob, curvature, zero = vsplat(0)
+    cdef vfloat energy, cos, sin, saddle, blob, curvature, slope, bend, inside, zero = vsplat(0)
+    cdef const float* insides = values + DIRECTIONS * pitch
+    cdef float* running = pools.running
+    cdef float* sums
+    cdef Py_ssize_t step = pools.pitch
     cdef float* direction = values
     cdef float* out = values + DIRECTIONS * pitch
     cdef Stencil s, coarse
@@ -112,6 +119,8 @@ cdef void pixel_values(
         memcpy(out, p.smoothed + row_offset(p, channels, 0, y) + left, size)
     memcpy(out + pitch, p.normalised + row_offset(p, 0, 0, y) + left, size)
     out += 2 * pitch
+    for i in range(vectors if running != NULL else 0):
+        accumulate(running + i * LANES, vload(insides + i * LANES))
     for level in range(LEVELS):
         s = stencil(p, 0, level, y, left)
         for i in range(vectors):
@@ -124,8 +133,10 @@ cdef void pixel_values(
             curvature = signed_root(
                 (cos * d.plus + sin * d.cross) / (energy + saddle * vsplat(0.01) + vsplat(1e-30))
             )
-            vstore(out + x, vsqrt(vsqrt(energy)))
-            vstore(out + pitch + x, vsqrt(vsqrt(saddle)))
+            slope, saddle = vsqrt(vsqrt(energy)), vsqrt(saddle)
+            bend = vsqrt(saddle)
+            vstore(out + x, slope)
+            vstore(out + pitch + x, bend)
             vstore(out + 2 * pitch + x, vmax(blob, zero))
             vstore(out + 3 * pitch + x, vmax(-blob, zero))
             vstore(out + 4 * pitch + x, vmax(curvature, zero))
@@ -133,6 +144,13 @@ cdef void pixel_values(
             vstore(direction + x, energy)
             vstore(direction + pitch + x, cos)
             vstore(direction + 2 * pitch + x, sin)
+            if running != NULL:
+                inside, sums = vload(insides + x), running + (1 + level * LEVEL_FIELDS) * step + x
+                accumulate(sums, inside * slope)
+                accumulate(sums + step, inside * vmax(blob, zero))
+                accumulate(sums + 2 * step, inside * vmax(-blob, zero))
+                accumulate_phasors(sums + 3 * step, step, cos, sin, energy, inside * slope)
+                accumulate_phasors(sums + 7 * step, step, d.plus, d.cross, saddle, inside * bend)
         out += PER_LEVEL * pitch
         direction += 3 * pitch
     for plane in range(1, channels):
@@ -187,7 +205,9 @@ cdef noinline_void sum_products(
 cdef class LocalSums:
     """The memory and the loops that sum the local key over a grid of cells."""
 
-    cdef Scratch pyramid_memory, row_memory, table_memory, cell_memory
+    cdef Scratch pyramid_memory, row_memory, table_memory, cell_memory, pool_memory
+    cdef Pools pools  # its running sums are NULL if there is no pooled key
+    cdef Py_ssize_t size  # of a cell's sums
     cdef float mixing[MAX_CHANNELS * MAX_CHANNELS]
     cdef Py_ssize_t row_pitch, table_pitch, table_rows
     cdef int count
@@ -212,6 +232,18 @@ cdef class LocalSums:
             12 * self.table_pitch
         )
         self.cell_memory = Scratch(cells * sizeof(Cell))
+        self.size = sum_count(batch.channels)
+
+    cdef add_pools(self, const int64_t[::1] ys, const int64_t[::1] xs):
+        """Also sum the pooled key, over the pools between these cuts, after each cell's sums."""
+        cdef Py_ssize_t rows = ys.shape[0] - 1, columns = xs.shape[0] - 1
+        self.pool_memory = zeroed(4 * FIELDS * (self.row_pitch + rows * columns))
+        cdef float* running = <float*>self.pool_memory.data
+        self.pools = Pools(
+            &ys[0], &xs[0], rows, columns, running + FIELDS * self.row_pitch, running,
+            self.row_pitch,
+        )
+        self.size += pooled_count()
 
     cdef void sum_tile(
         self, const Image* image, const int64_t[::1] ys, const int64_t[::1] xs,
@@ -221,7 +253,7 @@ cdef class LocalSums:
         cdef Cell* cells = <Cell*>self.cell_memory.data
         cdef Py_ssize_t i, row, y, start, width, held, pitch, count = 0, place = 0
         cdef float* values
-        cdef Py_ssize_t columns = xs.shape[0] - 1, size = DIRECTIONS + triangle(self.count, 0)
+        cdef Py_ssize_t columns = xs.shape[0] - 1, size = self.size, pool_row = 0
         for i in range(columns):
             start = max(xs[i], left)
             width = min(xs[i + 1], right) - start
@@ -245,7 +277,12 @@ cdef class LocalSums:
                     pitch = self.table_pitch
                 else:
                     values, pitch = <float*>self.row_memory.data, self.row_pitch
-                pixel_values(&pyramid, y - top, left - edge, right - left, values, pitch)
+                pixel_values(
+                    &pyramid, y - top, left - edge, right - left, values, pitch, &self.pools
+                )
+                if self.pools.running != NULL and y + 1 == self.pools.ys[pool_row + 1]:
+                    close_pools(&self.pools, pool_row, left, right)
+                    pool_row += 1
                 if values == self.row_memory.data:
                     self.buffer_row(cells, count, held, image.mask != NULL)
                 held += 1
@@ -288,60 +325,78 @@ cdef class LocalSums:
         sum_products(table, self.table_pitch, steps(held * cell.width, LANES), self.count, sums)
 
 
-cdef void restore_units(
-    double* sums, Py_ssize_t cells, Py_ssize_t channels, double unit
-) noexcept nogil:
-    """Undo the image's scaling. Most values are roots, so they take the unit's root."""
+cdef void restore_units(double* sums, Py_ssize_t channels, double unit) noexcept nogil:
+    """Undo the image's scaling in one cell. Most values are roots, so they take the unit's root."""
     cdef double factors[MAX_VALUES]
     cdef int a, b, count = value_count(channels)
-    cdef Py_ssize_t _cell
     for a in range(count):
         factors[a] = unit if a == 1 or GREY_VALUES <= a < GREY_VALUES + channels - 1 else sqrt(unit)
     factors[0] = 1
-    for _cell in range(cells):
-        for a in range(DIRECTIONS):
-            sums[a] *= unit * unit
-        sums += <int>DIRECTIONS
-        for a in range(count):
-            for b in range(a + 1):
-                sums[b] *= factors[a] * factors[b]
-            sums += a + 1
+    for a in range(DIRECTIONS):
+        sums[a] *= unit * unit
+    sums += <int>DIRECTIONS
+    for a in range(count):
+        for b in range(a + 1):
+            sums[b] *= factors[a] * factors[b]
+        sums += a + 1
+
+
+cdef bint rises(const int64_t[::1] cuts, int64_t least, int64_t most):
+    cdef Py_ssize_t i, last = cuts.shape[0] - 1
+    return last > 0 and least <= cuts[0] and cuts[last] <= most and all(
+        [cuts[i] < cuts[i + 1] for i in range(last)]
+    )
+
+
+cdef bint spans_the_same(const int64_t[::1] cuts, const int64_t[::1] other):
+    cdef int64_t start = other[0], stop = other[other.shape[0] - 1]
+    return rises(cuts, start, stop) and cuts[0] == start and cuts[cuts.shape[0] - 1] == stop
 
 
 def local_sums(
-    Batch batch, const double[:, ::1] mixing, const int64_t[::1] ys, const int64_t[::1] xs
+    Batch batch, const double[:, ::1] mixing, const int64_t[::1] ys, const int64_t[::1] xs,
+    const int64_t[::1] pool_ys=None, const int64_t[::1] pool_xs=None,
 ):
     """Sums over each cell between the rising cuts ys and xs: (images, rows, columns, sums).
 
-    The intensity and the colour planes are those of the centred image.
+    The intensity and the colour planes are those of the centred image. With the cuts of pools,
+    which cover the same pixels, each cell's pooled key follows its local key.
     """
-    cdef Py_ssize_t i, tile, rows = ys.shape[0] - 1, columns = xs.shape[0] - 1
+    cdef Py_ssize_t i, tile, cell, rows = ys.shape[0] - 1, columns = xs.shape[0] - 1
+    cdef bint pooled = pool_ys is not None and pool_xs is not None
     if not (
-        rows > 0 and columns > 0
-        and 0 <= ys[0] and ys[rows] <= batch.height and 0 <= xs[0] and xs[columns] <= batch.width
-        and all([ys[i] < ys[i + 1] for i in range(rows)])
-        and all([xs[i] < xs[i + 1] for i in range(columns)])
+        rises(ys, 0, batch.height) and rises(xs, 0, batch.width)
+        and (not pooled or spans_the_same(pool_ys, ys) and spans_the_same(pool_xs, xs))
         and mixing.shape[0] == mixing.shape[1] == batch.channels
     ):
         raise ValueError("the cuts must rise within the image")
     cdef LocalSums work = LocalSums(batch, mixing, columns)
-    result = np.zeros((batch.count, rows, columns, sum_count(batch.channels)))
+    cdef Py_ssize_t local_size = work.size
+    if pooled:
+        work.add_pools(pool_ys, pool_xs)
+    result = np.zeros((batch.count, rows, columns, work.size))
     cdef double[:, :, :, ::1] sums = result
+    cdef double* out
+    cdef double unit
     cdef Py_ssize_t span = xs[columns] - xs[0]
     cdef Py_ssize_t width = min(
         round_up(steps(span, steps(span, LOCAL_TILE)), 16), <Py_ssize_t>LOCAL_TILE
     )
     with nogil:
         for i in range(batch.count):
+            out, unit = &sums[i, 0, 0, 0], 1 / batch.images[i].scale
             for tile in range(steps(span, width)):
                 work.sum_tile(
                     batch.images + i, ys, xs, xs[0] + tile * width,
-                    min(xs[0] + (tile + 1) * width, xs[columns]), &sums[i, 0, 0, 0],
+                    min(xs[0] + (tile + 1) * width, xs[columns]), out,
                 )
-            if batch.images[i].scale != 1:
-                restore_units(
-                    &sums[i, 0, 0, 0], rows * columns, batch.channels, 1 / batch.images[i].scale
-                )
+            if pooled:
+                sum_pools(&work.pools, ys, xs, out + local_size, work.size)
+                memset(work.pools.sums, 0, 4 * FIELDS * work.pools.rows * work.pools.columns)
+            for cell in range(rows * columns if unit != 1 else 0):
+                restore_units(out + cell * work.size, batch.channels, unit)
+                if pooled:
+                    restore_pooled_units(out + cell * work.size + local_size, unit)
     return result
 
 

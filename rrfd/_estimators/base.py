@@ -5,6 +5,7 @@ from typing import Any, Generic, Self, TypeVar
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
+from .._features.describing import recipe_for_fit
 from .._features.embedding import Embedding
 from .._learn.vectoriser import Vectoriser
 from .._utils.threads import check_n_jobs
@@ -62,14 +63,18 @@ class MakesVectors(TakesImages, BaseEstimator):
         illumination: str = "gain",
         oriented: bool = False,
         downscale: int = 1,
+        recipe: int | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.illumination = illumination
         self.oriented = oriented
         self.downscale = downscale
+        self.recipe = recipe
         self.n_jobs = n_jobs
 
-    def _unfitted_vectoriser(self) -> Vectoriser:
+    def _unfitted_vectoriser(self, images: Any = None) -> Vectoriser:
         """The parameters, checked. Fitting gives the vectoriser its channels."""
         check_n_jobs(self.n_jobs)
-        return Vectoriser(Embedding(1, self.illumination, self.oriented), self.downscale)
+        recipe = recipe_for_fit(images, self.recipe)
+        embedding = Embedding(1, self.illumination, self.oriented, recipe=recipe)
+        return Vectoriser(embedding, self.downscale)

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 
+from .._features.describing import recipe_for_fit
 from .._features.embedding import Embedding
 from .._features.settings import Settings
 from .._io.raster import Raster
@@ -14,7 +15,7 @@ from .._io.sources import source
 from .._learn.classifier import Answers, Classifier, check_reject
 from .._learn.training import blank_rows, fit_classifier, indexable
 from .._learn.unknown import with_unknown
-from .._scenes.maps import check_map_sizes, map_grid
+from .._scenes.maps import check_map_sizes
 from .._scenes.painting import Painter
 from .._utils.threads import check_n_jobs
 from .._utils.types import Floats
@@ -30,6 +31,8 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
 
         exp(−‖M (v − vᵢ)‖²)   and   exp(−√(dⱼ / median d))
 
+    The metric M damps the directions in which zoom, blur, noise, compression, gamma and tint move
+    a vector, unless they are what tells classes apart.
     A shrunk linear discriminant is fitted to them. Held-out training images choose the shrinkage
     and the weight of the Radon keys, and calibrate the probabilities.
 
@@ -54,6 +57,9 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
         Degrees between projections, as in :func:`rrfd.describe`.
     bin_size : float, default 0.1
         Width of the invariants' bins, as in :func:`rrfd.describe`.
+    recipe : {1, 2}, optional
+        The version of the path from pixels to vectors. By default it is the latest, or that of the
+        descriptors given to ``fit``. 1 gives the vectors of rrfd 0.1.0.
     n_jobs : int, optional
         Threads to use. Unlike scikit-learn's, the default is all cores.
     progress : bool, default False
@@ -81,6 +87,7 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
         unknown_label: Any = None,
         angle_step: float = 30,
         bin_size: float = 0.1,
+        recipe: int | None = None,
         n_jobs: int | None = None,
         progress: bool = False,
     ) -> None:
@@ -91,6 +98,7 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
         self.unknown_label = unknown_label
         self.angle_step = angle_step
         self.bin_size = bin_size
+        self.recipe = recipe
         self.n_jobs = n_jobs
         self.progress = progress
 
@@ -114,8 +122,9 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
         RRFDClassifier
             This classifier, fitted.
         """
-        settings = Settings(self.angle_step, self.bin_size, "mean", True, self.downscale)
-        embedding = Embedding(1, self.illumination, self.oriented)
+        recipe = recipe_for_fit(X, self.recipe)
+        settings = Settings(self.angle_step, self.bin_size, "mean", True, self.downscale, recipe)
+        embedding = Embedding(1, self.illumination, self.oriented, recipe=recipe)
         check_reject(self.reject)
         check_n_jobs(self.n_jobs)
         images = indexable(X, settings)
@@ -334,7 +343,7 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
             source(image, mask, nodata).with_alpha(model.settings.alpha),
             downscale=model.settings.downscale,
         )
-        return model.predict_map(map_grid(raster, *sizes, len(model.classes)), painter, self.n_jobs)
+        return model.predict_map(model.map_grid(raster, *sizes), painter, self.n_jobs)
 
     def _check_collection(self, X: Any) -> None:
         self._model.check_collection(X)

@@ -23,6 +23,9 @@ class TextureIndex(HoldsModel[Index], MakesVectors):
         Add the texture's direction, which the vectors otherwise ignore.
     downscale : int, default 1
         First average blocks of this many pixels a side, for textures coarser than about 30 pixels.
+    recipe : {1, 2}, optional
+        The version of the path from pixels to vectors. By default it is the latest, or that of the
+        descriptors given to ``fit``. 1 gives the vectors of rrfd 0.1.0.
     n_jobs : int, optional
         Threads to use. Unlike scikit-learn's, the default is all cores. It may be changed at any
         time; the other parameters take effect at the next ``fit``.
@@ -50,7 +53,7 @@ class TextureIndex(HoldsModel[Index], MakesVectors):
         TextureIndex
             This index.
         """
-        unfitted = self._unfitted_vectoriser()
+        unfitted = self._unfitted_vectoriser(images)
         images, paths = _noting_paths(images)
         vectoriser, vectors = unfitted.fit_transform(images, self.n_jobs)
         return self._holding(Index(vectoriser, vectors, _names(names, paths, len(vectors))))

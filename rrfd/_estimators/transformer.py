@@ -20,7 +20,7 @@ class RRFDTransformer(HoldsModel[Vectoriser], TransformerMixin, MakesVectors):
 
     Euclidean distances between the vectors are then log-Euclidean distances between Gaussians.
     Nothing is learnt from the pixels: ``fit`` only fixes the number of channels, and with it the
-    vectors' length (202 for grey, 434 for RGB).
+    vectors' length (385 for grey, 617 for RGB).
 
     Parameters
     ----------
@@ -30,6 +30,9 @@ class RRFDTransformer(HoldsModel[Vectoriser], TransformerMixin, MakesVectors):
         Add the texture's direction, which the vectors otherwise ignore.
     downscale : int, default 1
         First average blocks of this many pixels a side, for textures coarser than about 30 pixels.
+    recipe : {1, 2}, optional
+        The version of the path from pixels to vectors. By default it is the latest, or that of the
+        descriptors given to ``fit``. 1 gives the vectors of rrfd 0.1.0.
     n_jobs : int, optional
         Threads to use. Unlike scikit-learn's, the default is all cores. It may be changed at any
         time; the other parameters take effect at the next ``fit``.
@@ -38,7 +41,7 @@ class RRFDTransformer(HoldsModel[Vectoriser], TransformerMixin, MakesVectors):
     --------
     >>> images = np.random.default_rng(0).random((4, 64, 64, 3))
     >>> RRFDTransformer().fit_transform(images).shape
-    (4, 434)
+    (4, 617)
     """
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -56,7 +59,7 @@ class RRFDTransformer(HoldsModel[Vectoriser], TransformerMixin, MakesVectors):
         RRFDTransformer
             This transformer, fitted.
         """
-        return self._holding(self._unfitted_vectoriser().fit(X, self.n_jobs))
+        return self._holding(self._unfitted_vectoriser(X).fit(X, self.n_jobs))
 
     def fit_transform(self, X: Any, y: Any = None) -> Floats:
         """Do ``fit`` and ``transform``, reading each image once.
@@ -73,7 +76,7 @@ class RRFDTransformer(HoldsModel[Vectoriser], TransformerMixin, MakesVectors):
         ndarray of shape (images, features)
             The vectors, as float64. That of a window outside its mask is NaN.
         """
-        self._fitted, vectors = self._unfitted_vectoriser().fit_transform(X, self.n_jobs)
+        self._fitted, vectors = self._unfitted_vectoriser(X).fit_transform(X, self.n_jobs)
         return vectors
 
     def transform(self, X: Any) -> Floats:
@@ -91,7 +94,7 @@ class RRFDTransformer(HoldsModel[Vectoriser], TransformerMixin, MakesVectors):
         """
         if self.__sklearn_is_fitted__():
             return self._model.transform(X, self.n_jobs)
-        return self._unfitted_vectoriser().fit_transform(X, self.n_jobs)[1]
+        return self._unfitted_vectoriser(X).fit_transform(X, self.n_jobs)[1]
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """Name each entry by its key and by the two values whose moment it stands for.

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 from operator import length_hint
 from typing import Any, TypeVar
 
@@ -23,8 +22,10 @@ from .._utils.limits import check_result_size
 from .._utils.progress import with_progress
 from .._utils.threads import check_n_jobs, run, spans
 from .descriptors import Descriptors, concatenate, empty_columns, row_bytes
-from .local import local_key, plane_centres
+from .local import vector_statistics
+from .recipes import Recipe, chosen_recipe, earlier
 from .settings import Settings
+from .swatches import cut_swatches
 
 Result = TypeVar("Result")
 
@@ -47,6 +48,7 @@ def describe(
     *,
     nodata: float | None = None,
     downscale: int = 1,
+    recipe: int | None = None,
 ) -> Descriptors:
     """Describe each image by the Gaussians of its keys.
 
@@ -80,6 +82,9 @@ def describe(
         A pixel value that stands for outside the mask.
     downscale : int, default 1
         First average blocks of this many pixels a side.
+    recipe : int, optional
+        Which statistics ``local=True`` adds; by default those of the latest recipe, which serve
+        models of any.
 
     Returns
     -------
@@ -102,7 +107,7 @@ def describe(
     >>> describe(images).means.shape
     (4, 110, 6)
     """
-    settings = Settings(angle_step, bin_size, projection, local, downscale)
+    settings = Settings(angle_step, bin_size, projection, local, downscale, chosen_recipe(recipe))
     check_n_jobs(n_jobs)
     opened = sources(images, masks, nodata)
     return as_descriptors(opened, settings, n_jobs, progress, count_of(images))
@@ -126,9 +131,18 @@ def settings_for_fit(images: Any, settings: Settings) -> tuple[Any, Settings]:
     """Training images, and these settings with the recipe and the alpha that those call for."""
     images = join_if_listed(images)
     if isinstance(images, Descriptors):
-        return images, replace(settings, recipe=images.settings.recipe, alpha=images.settings.alpha)
+        recipe = earlier(settings.recipe, images.settings.recipe)
+        return images, replace(settings, recipe=recipe, alpha=images.settings.alpha)
     images, alpha = find_alpha(images)
     return images, replace(settings, alpha=alpha)
+
+
+def recipe_for_fit(images: Any, number: object) -> Recipe:
+    """The recipe for an estimator's parameter. If that names one, descriptors must serve it."""
+    recipe, images = chosen_recipe(number), join_if_listed(images)
+    if number is not None and isinstance(images, Descriptors) and images.settings.local:
+        replace(images.settings, recipe=recipe.for_vectors).check_matches(images.settings)
+    return recipe
 
 
 def join_if_listed(images: Any) -> Any:
@@ -279,10 +293,11 @@ def _describe_batch(pictures: list[Picture], settings: Settings, n_jobs: int | N
         "depths": np.array([picture.depth for picture in pictures], np.uint8),
     }
     if settings.local:
-        compute: dict[str, Callable[[kernels.Batch], NDArray[Any]]] = {
-            "local": partial(local_key, n_jobs=n_jobs),
-            "centres": plane_centres,
-            "sketch": kernels.sketches,
-        }
-        columns |= {name: compute[name](batch) for name in settings.recipe.statistics}
+        wanted = settings.recipe.statistics
+        if "local" in wanted:
+            columns |= vector_statistics(batch, settings.recipe.pooled, n_jobs)
+        if "sketch" in wanted:
+            columns["sketch"] = kernels.sketches(batch)
+        if "swatch" in wanted:
+            columns["swatch"] = cut_swatches(pictures)
     return Descriptors(settings, batch.channels, columns)

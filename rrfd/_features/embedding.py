@@ -1,5 +1,6 @@
 """From keys to vectors: each Gaussian becomes the logarithm of its moment matrix."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, NamedTuple, Self
@@ -11,12 +12,15 @@ from .._core import kernels
 from .._io.channels import DEPTHS, common_channels
 from .._utils.checks import check_choice, check_flag
 from .._utils.packing import triangle_index, triangle_size
-from .._utils.types import Floats, Vectors
+from .._utils.types import Codes, Floats, Vectors
 from .descriptors import Descriptors, resized
-from .local import mixing
-from .recipes import Recipe, latest_recipe
+from .local import mixing, split_keys
+from .recipes import Recipe, earlier, latest_recipe
 
 VECTOR_ILLUMINATIONS = ("gain", "affine", "none")
+
+
+_PHASOR_NAMES = ("slope_parallel", "slope_square", "saddle_parallel", "saddle_square")
 
 
 class Exposure(NamedTuple):
@@ -51,45 +55,35 @@ class Embedding:
         return {"illumination": self.illumination, "oriented": self.oriented}
 
     def fitted_to(self, descriptors: Descriptors) -> Self:
-        """The same options, with these descriptors' channels, depth and recipe."""
-        recipe = descriptors.settings.recipe.for_vectors
+        """These options, with the descriptors' channels and depth, and a recipe they can serve."""
+        recipe = earlier(self.recipe, descriptors.settings.recipe).for_vectors
         return replace(self, channels=descriptors.channels, depth=descriptors._depth, recipe=recipe)
 
     def local(self, descriptors: Descriptors) -> tuple[Vectors, Vectors]:
-        """The local key's vectors, and the direction in which each moves as its image is zoomed."""
+        """The local vectors, and the direction in which each moves as its image is zoomed."""
         columns = descriptors._with_channels(self.channels).columns
-        return self._from_sums(columns["local"], columns["centres"], columns["depths"])
+        return self.of_statistics(columns, columns["depths"])
 
     def windows(self, sums: Floats, centres: Floats, depth: int) -> Vectors:
-        """Vectors of the local keys of windows that share one image's centres and depth."""
+        """Vectors of the keys of windows that share one image's centres and depth."""
         common_channels([len(centres), self.channels])
+        columns = split_keys(sums, len(centres))
         if len(centres) != self.channels:
-            sums, centres = (
-                resized(sums, kernels.sum_count(self.channels)),
-                resized(centres, self.channels),
-            )
-        return self._from_sums(sums, np.broadcast_to(centres, (len(sums), len(centres))), depth)[0]
+            columns["local"] = resized(columns["local"], kernels.sum_count(self.channels))
+        centres = np.broadcast_to(resized(centres, self.channels), (len(sums), self.channels))
+        return self.of_statistics(columns | {"centres": centres}, depth)[0]
 
-    def _from_sums(self, sums: Floats, centres: Floats, depths: Any) -> tuple[Vectors, Vectors]:
-        """The vectors and zoom directions of local keys, given each one's centres and depth."""
-        sums = np.require(sums, np.float64, ["C", "A"])
+    def of_statistics(self, columns: Mapping[str, Floats], depths: Any) -> tuple[Vectors, Vectors]:
+        """The vectors and zoom directions of descriptors' columns, in this channel count."""
+        sums, centres = _readable(columns["local"]), columns["centres"]
         exposure = self._exposure(sums, centres)
-        planes = slice(kernels.GREY_VALUES, kernels.GREY_VALUES + self.channels - 1)
-        factors = np.empty((len(sums), len(kernels.value_names(self.channels))))
-        factors[:] = exposure.contrast[:, None] ** -0.5
-        factors[:, kernels.GREY_VALUES :] *= self.recipe.colour_weight
-        factors[:, planes] = 1 / exposure.brightness[:, None]
-        shifts = np.zeros_like(factors)
-        shifts[:, planes] = centres[:, 1:]
-        logs = kernels.log_vectors(
-            sums[:, kernels.DIRECTIONS :],
-            _level_blocks(self.channels),
-            factors,
-            shifts,
-            self.recipe.ridge,
-        )
-        fine, zoom = logs[:, 0], logs[:, 1] - logs[:, 0]
-        vectors = fine + np.float32(1 - self.recipe.fine_share) * zoom
+        # Each part is measured at two scales: (images, 2, entries).
+        parts = [self._local_logs(sums, centres, exposure)]
+        if self.recipe.pooled:
+            parts += self._pooled_parts(_readable(columns["pooled"]), sums, exposure)
+        scales = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=2, dtype=np.float32)
+        zoom = scales[:, 1] - scales[:, 0]
+        vectors = scales[:, 0] + np.float32(1 - self.recipe.fine_share) * zoom
 
         extras = []
         if self.oriented:
@@ -105,6 +99,35 @@ class Embedding:
             vectors = np.hstack([vectors, *extras], dtype=np.float32)
             zoom = np.pad(zoom, ((0, 0), (0, vectors.shape[1] - zoom.shape[1])))
         return vectors, zoom
+
+    def _local_logs(self, sums: Floats, centres: Floats, exposure: Exposure) -> NDArray[Any]:
+        planes = slice(kernels.GREY_VALUES, kernels.GREY_VALUES + self.channels - 1)
+        factors = np.empty((len(sums), len(kernels.value_names(self.channels))))
+        factors[:] = exposure.contrast[:, None] ** -0.5
+        factors[:, kernels.GREY_VALUES :] *= self.recipe.colour_weight
+        factors[:, planes] = 1 / exposure.brightness[:, None]
+        shifts = np.zeros_like(factors)
+        shifts[:, planes] = centres[:, 1:]
+        products, blocks = sums[:, kernels.DIRECTIONS :], _level_blocks(self.channels)
+        return kernels.log_vectors(products, blocks, factors, shifts, self.recipe.ridge)
+
+    def _pooled_parts(self, pooled: Floats, sums: Floats, exposure: Exposure) -> list[NDArray[Any]]:
+        """The logarithms of the pools' Gaussian, and how aligned the whole image is."""
+        recipe, count = self.recipe, len(pooled)
+        factors = (exposure.contrast[:, None] ** -0.5).repeat(kernels.POOL_VALUES, axis=1)
+        products = pooled[:, kernels.PHASOR_SUMS :]
+        logs = kernels.log_vectors(
+            products, _pool_blocks(), factors, 0 * factors, recipe.pool_ridge
+        )
+        phasors = pooled[:, : kernels.PHASOR_SUMS].reshape(
+            count, kernels.LEVELS * kernels.PHASORS, 2
+        )
+        # The floor keeps the direction of rounding errors from passing for alignment.
+        floor = 0.01 * exposure.contrast**0.5 * sums[:, kernels.DIRECTIONS] + 1e-300
+        lengths = np.hypot(*phasors.T).T / (sums[:, _phasor_weights()] + floor[:, None])
+        roots, span = np.sqrt(lengths + 0.01), 3 * kernels.PHASORS
+        alignment = np.stack([roots[:, :span], roots[:, -span:]], axis=1)
+        return [np.float32(recipe.pool_weight) * logs, recipe.alignment_weight * alignment]
 
     def _exposure(self, sums: Floats, centres: Floats) -> Exposure:
         """Each image's contrast and brightness, from the moments of its planes."""
@@ -147,6 +170,10 @@ class Embedding:
         """A name for each entry of ``local``'s vectors."""
         values = kernels.value_names(self.channels)
         names = _entry_names("local", [values[i] for i in _level_blocks(self.channels)[0]])
+        if self.recipe.pooled:
+            values = kernels.pool_value_names()
+            names += _entry_names("pooled", [values[i] for i in _pool_blocks()[0]])
+            names += [f"alignment__{kind}{level}" for level in range(3) for kind in _PHASOR_NAMES]
         if self.oriented:
             names += [
                 f"direction_{f}{level}" for level in range(kernels.LEVELS) for f in ("cos", "sin")
@@ -182,6 +209,25 @@ def _level_blocks(channels: int) -> NDArray[np.int64]:
     return np.array(
         [np.r_[0, i : i + 3 * step, kernels.GREY_VALUES : end] for i in starts], np.int64
     )
+
+
+@cache
+def _pool_blocks() -> NDArray[np.int64]:
+    """The same for the pools' values. The last of three levels has no next one to agree with."""
+    step = kernels.PER_POOL_LEVEL
+    return np.array([np.r_[0, i : i + 3 * step - 1] for i in (1, 1 + step)], np.int64)
+
+
+@cache
+def _phasor_weights() -> Codes:
+    """Where a local key has the sum of each phasor's length: that of a slope or of a saddle."""
+    values = 2 + np.add.outer(kernels.PER_LEVEL * np.arange(kernels.LEVELS), [0, 0, 1, 1])
+    return np.asarray(kernels.DIRECTIONS + triangle_index(kernels.GREY_VALUES)[0, values.ravel()])
+
+
+def _readable(sums: Floats) -> Floats:
+    """The sums with aligned, packed rows, as the kernels need. The rows may lie apart."""
+    return sums if sums.flags.aligned and sums.strides[-1] == 8 else np.array(sums, order="C")
 
 
 def _entry_names(prefix: str, values: list[str]) -> list[str]:

@@ -1,14 +1,13 @@
 """The local key: sums of the products of per-pixel values, over an image or a grid of cells."""
 
-from functools import cache, reduce
+from functools import cache, lru_cache, reduce
 from operator import iadd
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._core import kernels
-from .._utils.threads import run, spans
-from .._utils.types import Floats
+from .._utils.threads import run, run_all, spans
+from .._utils.types import Cuts, Floats
 
 _TASK_PIXELS = 1 << 19
 
@@ -32,28 +31,81 @@ def plane_centres(batch: "kernels.Batch") -> Floats:
     return mixed
 
 
-def local_key(batch: "kernels.Batch", n_jobs: int | None) -> Floats:
-    """Sum the products of each image's local values; returns (images, sums)."""
-    across = np.array([0, batch.width], np.int64)
+@lru_cache(256)
+def symmetric_pools(size: int) -> Cuts:
+    """Cuts into pools that a flip maps onto themselves: any odd pixels go to the middle one."""
+    start = np.arange(0, max(size - kernels.POOL_SIDE // 2, 0) // 2 + 1, kernels.POOL_SIDE)
+    if size % kernels.POOL_SIDE == 0:
+        start = np.arange(0, size, kernels.POOL_SIDE)
+    return np.union1d(start, size - start).astype(np.int64)
 
-    def strip(rows: slice) -> Floats:
-        down = np.array([rows.start, rows.stop], np.int64)
-        return kernels.local_sums(batch, mixing(batch.channels), down, across)[:, 0, 0]
 
-    strips = spans(batch.height, max(256, _TASK_PIXELS // batch.width))
-    return reduce(iadd, run(strip, strips, n_jobs))
+def local_key(batch: "kernels.Batch", pooled: bool, n_jobs: int | None) -> Floats:
+    """Sum the products of each image's local values; returns (images, sums).
+
+    With ``pooled``, the pooled key follows the local key.
+    """
+    down, across = symmetric_pools(batch.height), symmetric_pools(batch.width)
+
+    def strip(pools: slice) -> Floats:
+        cuts = down[pools.start : pools.stop + 1], across
+        whole = (side[[0, -1]] for side in cuts)
+        return kernels.local_sums(batch, mixing(batch.channels), *whole, *cuts * pooled)[:, 0, 0]
+
+    rows = max(256, _TASK_PIXELS // batch.width)
+    return reduce(iadd, run(strip, spans(len(down) - 1, rows // kernels.POOL_SIDE), n_jobs))
+
+
+def key_length(channels: int, pooled: bool) -> int:
+    """How many sums the kernel gives for an image or a cell."""
+    return kernels.sum_count(channels) + pooled * kernels.pooled_count()
+
+
+def whole_pools(start: int, stop: int, size: int) -> tuple[int, int]:
+    """A range of an axis of this size, widened to the pools that count from the axis's start."""
+    return start - start % kernels.POOL_SIDE, min(stop + -stop % kernels.POOL_SIDE, size)
 
 
 def cell_sums(
-    batch: "kernels.Batch", ys: NDArray[np.int64], xs: NDArray[np.int64], n_jobs: int | None
+    batch: "kernels.Batch", ys: Cuts, xs: Cuts, pooled: bool, n_jobs: int | None
 ) -> Floats:
-    """One image's sums over the cells between the cuts: (rows, columns, sums)."""
-    out = np.empty((len(ys) - 1, len(xs) - 1, kernels.sum_count(batch.channels)))
+    """One image's sums over the cells between the cuts: (rows, columns, sums).
+
+    Pools count from the image's corner, so they do not depend on the cells.
+    """
+    out = np.empty((len(ys) - 1, len(xs) - 1, key_length(batch.channels, pooled)))
     strips = spans(len(out), max(1, 256 * len(out) // int(ys[-1] - ys[0])))
 
-    def strip(rows: slice) -> Floats:
-        return kernels.local_sums(batch, mixing(batch.channels), ys[rows.start : rows.stop + 1], xs)
+    def strip(rows: slice) -> None:
+        cuts, mix = (ys[rows.start : rows.stop + 1], xs), mixing(batch.channels)
+        if pooled:
+            cuts, pools, kept = zip(*map(_padded, cuts, (batch.height, batch.width)), strict=True)
+            out[rows] = kernels.local_sums(batch, mix, *cuts, *pools)[0, *kept]
+        else:
+            out[rows] = kernels.local_sums(batch, mix, *cuts)[0]
 
-    for rows, sums in zip(strips, run(strip, strips, n_jobs), strict=True):
-        out[rows] = sums[0]
+    run_all(strip, strips, n_jobs)
     return out
+
+
+def _padded(cuts: Cuts, size: int) -> tuple[Cuts, Cuts, slice]:
+    """The cuts with spare cells that complete their pools, the pools' cuts, and the true cells."""
+    start, stop = whole_pools(cuts[0], cuts[-1], size)
+    first = int(start < cuts[0])
+    pools = np.r_[start : stop : kernels.POOL_SIDE, stop].astype(np.int64)
+    return np.union1d(cuts, pools[[0, -1]]), pools, slice(first, first + len(cuts) - 1)
+
+
+def split_keys(sums: Floats, channels: int) -> dict[str, Floats]:
+    """The kernel's sums as the descriptors' columns: the local key, and any pooled key."""
+    size = kernels.sum_count(channels)
+    pooled = {"pooled": sums[..., size:]} if sums.shape[-1] > size else {}
+    return {"local": sums[..., :size], **pooled}
+
+
+def vector_statistics(
+    batch: "kernels.Batch", pooled: bool, n_jobs: int | None
+) -> dict[str, Floats]:
+    """The columns that each image's local vector is made from."""
+    keys = split_keys(local_key(batch, pooled, n_jobs), batch.channels)
+    return keys | {"centres": plane_centres(batch)}

@@ -12,13 +12,17 @@ import numpy as np
 
 from .._core import kernels
 from .._io.channels import depth_gains
+from .._utils.checks import check_count
 from .._utils.types import Floats
+from .swatches import SWATCH_SIDE
 
 # Each statistic's length, given the channels, and its type. A grey image's is the start of a
 # colour one's.
 _STATISTICS: dict[str, tuple[Callable[[int], int], type]] = {
     "local": (kernels.sum_count, np.float64),
     "centres": (lambda channels: channels, np.float64),
+    "pooled": (lambda channels: kernels.pooled_count(), np.float64),
+    "swatch": (lambda channels: channels * SWATCH_SIDE**2, np.int16),
     "sketch": (lambda channels: kernels.SKETCH_SIDE**2, np.uint16),
 }
 
@@ -36,6 +40,10 @@ class Recipe:
     radon_planes: int  # how many of the intensity and colour planes the Radon vectors keep
     radon_weight: float  # of the Radon vectors; small, as they change with the image's size
     odd_depths: bool  # whether files of 9 to 15 bits are told from those of 16
+    # For a recipe with the pooled key: its ridge, and the weights of its two parts in a vector.
+    pool_ridge: float = 0
+    pool_weight: float = 0
+    alignment_weight: float = 0
 
     def __repr__(self) -> str:
         return f"Recipe({self.number})"
@@ -45,10 +53,18 @@ class Recipe:
         chosen = {name: _STATISTICS[name] for name in self.statistics}
         return {name: (length(channels), dtype) for name, (length, dtype) in chosen.items()}
 
+    def without(self, *names: str) -> "Recipe":
+        """This recipe, for a use that does not need these statistics."""
+        return replace(self, statistics=tuple(one for one in self.statistics if one not in names))
+
     @property
     def for_vectors(self) -> "Recipe":
-        """This recipe without the sketch, which only fitting needs."""
-        return replace(self, statistics=tuple(name for name in self.statistics if name != "sketch"))
+        """This recipe without the statistics that only fitting needs."""
+        return self.without("sketch", "swatch")
+
+    @property
+    def pooled(self) -> bool:
+        return "pooled" in self.statistics
 
     def depth_gains(self, depths: Any, target: int) -> Floats:
         """The factors that bring files to the scale of ``target`` bits."""
@@ -75,10 +91,32 @@ RECIPES = {
     )
 }
 RECIPES[2] = replace(
-    RECIPES[1], number=2, statistics=("local", "centres", "sketch"), odd_depths=True
+    RECIPES[1],
+    number=2,
+    statistics=("local", "centres", "pooled", "sketch", "swatch"),
+    odd_depths=True,
+    pool_ridge=3e-3,
+    pool_weight=0.6,
+    alignment_weight=2.0,
 )
 
 
 def latest_recipe() -> Recipe:
     """The recipe of new descriptors and models."""
     return RECIPES[max(RECIPES)]
+
+
+def chosen_recipe(number: object) -> Recipe:
+    """The recipe that a ``recipe`` argument names; the latest for None."""
+    if number is None or isinstance(number, Recipe):
+        return number or latest_recipe()
+    if check_count("recipe", number) not in RECIPES:
+        raise ValueError(
+            f"recipe is {number!r}; choose from {list(RECIPES)}, or None for the latest."
+        )
+    return RECIPES[check_count("recipe", number)]
+
+
+def earlier(first: Recipe, second: Recipe) -> Recipe:
+    """The recipe that both can serve, as each adds to those before it."""
+    return second if second.number < first.number else first

@@ -101,3 +101,13 @@ def assumed_calibration(among_means: Floats, counts: Floats) -> Calibration:
     margin = float(np.median(np.partition(among_means, 1, axis=1)[:, 1])) / 2
     bonus = margin * _UNSEEN_RATE * np.log(counts.max() / counts)
     return Calibration(_UNVALIDATED_MARGIN / (margin + 1e-3), bonus)
+
+
+def clearly_best(losses: list[Floats], truth: Codes) -> int:
+    """Which candidate's losses are least, with classes equal.
+
+    The first stands unless another beats it by a standard error: few images make losses noisy.
+    """
+    change, weights = np.array(losses) - losses[0], balancing_weights(truth)
+    mean = change @ weights
+    return int(np.argmin(mean + np.linalg.norm((change - mean[:, None]) * weights, axis=1)))

@@ -17,8 +17,9 @@ from .._features.embedding import Embedding
 from .._features.settings import Settings
 from .._io.channels import common_channels
 from .._io.layouts import refuse_one_image
+from .._io.raster import Raster
 from .._radon.divergence import Divergence, Terms
-from .._scenes.maps import MapGrid, texture_map
+from .._scenes.maps import MapGrid, map_grid, texture_map
 from .._scenes.painting import Painter
 from .._utils.blas import single_threaded_blas
 from .._utils.types import Box, Floats, Vectors
@@ -121,19 +122,31 @@ class Classifier:
         labels = with_unknown(self.classes, unknown_label) if needs_unknown else self.classes
         return Answers(labels[codes.astype(np.intp)], *rest)
 
+    def map_grid(self, raster: Raster, window: int, stride: int) -> MapGrid:
+        """The grid on which this model maps a raster."""
+        return map_grid(raster, window, stride, len(self.classes), self.embedding.recipe.pooled)
+
     def predict_map(
         self, grid: MapGrid, painter: Painter, n_jobs: int | None, sites: Box | None = None
     ) -> NDArray[Any]:
-        """The map of these cells of the grid, or of all, by the local key alone."""
+        """The map of these cells of the grid, or of all, without the Radon keys."""
+        quick = self._in_single_precision()
 
         def scorer(sums: Floats, centres: Floats) -> Floats:
             scores = np.empty((len(sums), len(self.classes)))
-            for model, rows in self._share_out(sums, centres):
+            for model, rows in quick._share_out(sums, centres):
                 vectors = model.embedding.windows(sums[rows], centres, grid.raster.depth)
                 scores[rows] = model.discriminant.scores(vectors, None)
             return scores
 
         return texture_map(grid, scorer, painter, n_jobs, sites)
+
+    def _in_single_precision(self) -> "Classifier":
+        similarity = self.discriminant.similarity.in_single_precision()
+        grey = self.grey and self.grey._in_single_precision()
+        return replace(
+            self, discriminant=replace(self.discriminant, similarity=similarity), grey=grey
+        )
 
     def _share_out(self, sums: Floats, centres: Floats) -> list[tuple["Classifier", Any]]:
         """Which model answers for which rows of these local keys."""

@@ -12,7 +12,13 @@ import numpy as np
 
 from .._utils.threads import run, run_all, spans
 from .._utils.types import Codes, Floats, Vectors
-from .calibration import Calibration, assumed_calibration, balancing_weights, calibrate
+from .calibration import (
+    Calibration,
+    assumed_calibration,
+    balancing_weights,
+    calibrate,
+    clearly_best,
+)
 from .discriminant import (
     CHUNK_ROWS,
     ClassSummary,
@@ -22,7 +28,8 @@ from .discriminant import (
     whiten,
 )
 from .holding_out import HeldOut
-from .similarity import LANDMARKS, Samples, Similarity, fit_similarity, spread_over_classes
+from .metric import Nuisance, fit_metric
+from .similarity import LANDMARKS, Samples, Similarity, landmark_spacings, spread_over_classes
 
 _FULL_CLASS = 5  # images: a class's weight in the scatter is never held below this many
 
@@ -34,7 +41,7 @@ class Choice(NamedTuple):
     shrinkage: float
 
 
-# The first stands unless another beats it by a standard error: few images make the losses noisy.
+# The first stands unless another is clearly better.
 _CHOICES = [Choice(weight, shrinkage) for weight in (0.1, 0.0, 1.0) for shrinkage in (0.03, 0.003)]
 
 
@@ -68,9 +75,14 @@ class KernelDiscriminant:
 
         Far from the training images the discriminant knows nothing, so its odds fade to even.
         """
-        weights = self.local_weights if distances is None else self.weights
         features, familiarity = self.similarity.features(vectors, distances)
-        return np.asarray((features @ weights[:-1] + weights[-1]) * familiarity[:, None])
+        local = self.local_weights
+        scores = features[:, : len(local) - 1] @ local[:-1] + local[-1]
+        if distances is not None:
+            # A tint or a gamma moves the Radon keys far. They are then ignored, as none is damped.
+            trust = np.maximum(distances.min(axis=1) / self.similarity.radon_reach, 1) ** -4
+            scores += trust[:, None] * (features @ self.weights[:-1] + self.weights[-1] - scores)
+        return np.asarray(scores * familiarity[:, None])
 
     def novelty(self, vectors: Vectors, distances: Floats | None) -> Floats:
         """How unlike every class each image is, where a held-out training image scores about 1."""
@@ -93,11 +105,19 @@ class KernelDiscriminant:
 
 
 def fit_discriminant(
-    samples: Samples, codes: Codes, groups: Codes, radon_unit: float, n_jobs: int | None
+    samples: Samples,
+    codes: Codes,
+    groups: Codes,
+    nuisance: Nuisance,
+    radon: tuple[float, float],
+    n_jobs: int | None,
 ) -> KernelDiscriminant:
     """Fit to class numbers 0, 1, ..., holding the rows of each group out together."""
     landmarks = spread_over_classes(codes, LANDMARKS)
-    similarity = fit_similarity(samples, landmarks, groups, radon_unit, n_jobs)
+    centre, metric = fit_metric(samples, codes, groups, nuisance, n_jobs)
+    points = (samples.vectors[landmarks] - centre) @ metric
+    spacings = landmark_spacings(points, groups[landmarks])
+    similarity = Similarity(centre, metric, points, spacings, *radon)
     features = np.empty((len(codes), len(landmarks) + samples.distances.shape[1]))
 
     def fill(some: slice) -> None:
@@ -173,11 +193,8 @@ class _ModelSelection:
         if len(self.truth) < 4:
             return choices[0], {}
         validations = dict(zip(choices, run(self._validate, choices, self.n_jobs), strict=True))
-        change = np.array([v.losses for v in validations.values()]) - validations[choices[0]].losses
-        weights = balancing_weights(self.truth)
-        mean = change @ weights
-        error = np.linalg.norm((change - mean[:, None]) * weights, axis=1)
-        return choices[np.argmin(mean + error)], validations
+        losses = [validation.losses for validation in validations.values()]
+        return choices[clearly_best(losses, self.truth)], validations
 
     def model(self, similarity: Similarity) -> KernelDiscriminant:
         """Validate every candidate, and fit the best to all the rows."""

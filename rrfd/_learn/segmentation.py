@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._features.embedding import Embedding
+from .._features.recipes import latest_recipe
 from .._io.raster import Raster
 from .._scenes.maps import check_map_sizes, map_grid, texture_map
 from .._scenes.painting import Painter
@@ -80,12 +81,13 @@ def segment(
     if check_count("n_textures", n_textures) > MAX_TEXTURES:
         raise ValueError(f"n_textures is {n_textures}, past the limit of {MAX_TEXTURES}.")
     window, stride = check_map_sizes(window, stride)
-    embedding = Embedding(1, illumination, oriented)
+    # With no labels to weigh it, the pooled key's noise in small windows splits coarse textures.
+    embedding = Embedding(1, illumination, oriented, recipe=latest_recipe().without("pooled"))
     check_n_jobs(n_jobs)
     raster = Raster.open(image, mask, nodata, downscale)
     embedding = replace(embedding, channels=raster.channels)
     with single_threaded_blas():
-        grid = map_grid(raster, window, window // 4, n_textures)
+        grid = map_grid(raster, window, window // 4, n_textures, pooled=False)
         windows = sample_windows(grid, embedding, n_jobs)
         projection, uniform = slow_directions(windows, n_textures + _SPARE_DIRECTIONS)
         centres, texture_of = cluster((windows @ projection)[:, uniform], n_textures)
@@ -96,4 +98,5 @@ def segment(
         return np.where(nearest[:, None] == np.arange(n_textures), 0, -np.inf)
 
     painter = Painter(np.arange(n_textures), "indices")
-    return texture_map(map_grid(raster, window, stride, n_textures), scorer, painter, n_jobs)
+    grid = map_grid(raster, window, stride, n_textures, pooled=False)
+    return texture_map(grid, scorer, painter, n_jobs)

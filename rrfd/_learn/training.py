@@ -20,13 +20,15 @@ from .._features.settings import Settings
 from .._io.sources import sources
 from .._utils.blas import single_threaded_blas
 from .._utils.threads import spans
-from .._utils.types import Codes, Mask, Vectors
+from .._utils.types import Codes, Floats, Mask, Vectors
+from .camera import camera_directions
 from .classifier import Anchors, Classifier
 from .colour import class_colours, colour_of, has_real_colour, is_neutral
 from .holding_out import rows_to_hold_out
 from .kernel_discriminant import fit_discriminant
+from .metric import MOST_TRIED, Nuisance, vector_parts
 from .near_copies import NearCopies, near_copy_groups, summarise_copies
-from .similarity import ANCHORS, LANDMARKS, Samples, spread_over_classes
+from .similarity import ANCHORS, LANDMARKS, Samples, radon_scales, spread_over_classes
 
 # What can be indexed by rows: descriptors, or an object array of images that are not yet opened.
 Indexable = Descriptors | NDArray[np.object_]
@@ -78,6 +80,9 @@ def fit_classifier(
     anchor_rows = spread_over_classes(codes, ANCHORS)
     anchors = Anchors(described[np.searchsorted(first, anchor_rows)], embedding)
 
+    # Changes of camera are tried on landmarks alone, so the rest need no swatch.
+    light = replace(settings, recipe=settings.recipe.without("swatch"))
+
     def measure(part: Descriptors) -> tuple[NDArray[Any], ...]:
         converted = part._with_channels(embedding.channels)
         sample = Samples(*embedding.local(converted), anchors.distances(part))
@@ -86,31 +91,32 @@ def fit_classifier(
     def parts() -> Iterator[tuple[NDArray[Any], ...]]:
         yield from map_descriptors(measure, described, settings, n_jobs)
         for some in spans(len(rest), copied_rows):
-            yield from map_descriptors(
-                measure, images[used[rest[some]]], settings, n_jobs, progress
-            )
+            yield from map_descriptors(measure, images[used[rest[some]]], light, n_jobs, progress)
 
     with single_threaded_blas():
         fingerprints, sketches, *measured = _in_rows(parts(), np.concatenate([first, rest]))
         samples, copies = Samples._make(measured), NearCopies()
-        radon_unit = float(np.median(samples.distances[anchor_rows])) + 1e-6
-        # Exact duplicates count once.
-        kept = np.sort(np.unique(np.column_stack([codes, fingerprints]), True, axis=0)[1])
-        if len(kept) < len(codes):
+        among_anchors = samples.distances[anchor_rows]
+        kept, stand_in = _distinct_rows(np.column_stack([codes, fingerprints]))
+        if len(kept) < len(codes):  # exact duplicates count once
             samples, sketches = samples.take(kept), sketches[kept]
         if groups is None:
             groups, copies = _copies_as_groups(samples.vectors, sketches, codes[kept], n_jobs)
         else:
             groups = groups[kept]
         del measured, sketches
-        fitted = fit_discriminant(samples, codes[kept], groups, radon_unit, n_jobs)
+        _, among_first, among_kept = np.intersect1d(first, kept, True, return_indices=True)
+        held = described if len(among_first) == len(first) else described[among_first]
+        held_codes = codes[first][among_first]
+        nuisance = _nuisance(held, held_codes, settings, embedding, n_jobs)
+        nuisance = nuisance._replace(rows=among_kept[nuisance.rows])
+        radon = radon_scales(among_anchors, groups[stand_in[anchor_rows]])
+        fitted = fit_discriminant(samples, codes[kept], groups, nuisance, radon, n_jobs)
         used_anchors = anchors if fitted.radon_weight else None
         model = Classifier(classes, settings, embedding, used_anchors, fitted, None, copies)
         if embedding.channels != 3:
             return model
-        _, among_first, among_kept = np.intersect1d(first, kept, True, return_indices=True)
-        subset = described if len(among_first) == len(first) else described[among_first]
-        grey = _grey_model(model, subset, codes[first][among_first], groups[among_kept], n_jobs)
+        grey = _grey_model(model, held, held_codes, groups[among_kept], n_jobs)
 
     # Where a class is grey, being grey is evidence, unless the intensity alone does as well.
     has_grey_class = is_neutral(class_colours(colours, codes[first])).any()
@@ -121,6 +127,27 @@ def fit_classifier(
     ):
         return model
     return replace(model, grey=grey)
+
+
+def _distinct_rows(table: Floats) -> tuple[Codes, Codes]:
+    """The first of each set of equal rows, in order, and which of those stands for each row."""
+    _, firsts, which = np.unique(table, True, True, axis=0)
+    kept = np.sort(firsts)
+    return kept, np.searchsorted(kept, firsts[which.ravel()])
+
+
+def _nuisance(
+    described: Descriptors,
+    codes: Codes,
+    settings: Settings,
+    embedding: Embedding,
+    n_jobs: int | None,
+) -> Nuisance:
+    rows = np.sort(spread_over_classes(codes, MOST_TRIED))
+    directions: Vectors = np.empty(0, np.float32)
+    if "swatch" in settings.recipe.statistics:
+        directions = camera_directions(described[rows], embedding, n_jobs)
+    return Nuisance(vector_parts(embedding), rows, directions)
 
 
 def _copies_as_groups(
@@ -143,7 +170,8 @@ def _grey_model(
     embedding = replace(model.embedding, channels=1)
     parts = map_descriptors(embedding.local, described, model.settings, n_jobs)
     samples = Samples._make([*_in_rows(parts, np.arange(len(codes))), np.empty((len(codes), 0))])
-    fitted = fit_discriminant(samples, codes, groups, 1.0, n_jobs)
+    nuisance = _nuisance(described, codes, model.settings, embedding, n_jobs)
+    fitted = fit_discriminant(samples, codes, groups, nuisance, (1.0, np.inf), n_jobs)
     return Classifier(model.classes, model.settings, embedding, None, fitted)
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter
 from scipy.special import softmax
 
-from .._core import kernels
+from .._features.local import key_length
 from .._io.raster import Raster, relative
 from .._utils.blas import single_threaded_blas
 from .._utils.checks import check_count
@@ -52,7 +52,7 @@ def check_map_sizes(window: object, stride: object) -> tuple[int, int]:
     return check_count("window", window, MIN_SIDE), check_count("stride", stride)
 
 
-def map_grid(raster: Raster, window: int, stride: int, class_count: int) -> MapGrid:
+def map_grid(raster: Raster, window: int, stride: int, class_count: int, pooled: bool) -> MapGrid:
     """Choose the cells for windows of about this side and boundaries about this fine."""
     window = min(window, max(raster.height, raster.width))
     # Cells are fine enough to place a boundary, yet large enough to say something.
@@ -61,7 +61,7 @@ def map_grid(raster: Raster, window: int, stride: int, class_count: int) -> MapG
     # Closer windows would share most of their pixels, and the cells place the boundaries.
     # Farther than half their side apart, all could miss a region of their own size.
     step = max(1, window_cells // 4, min(round(stride / cell), window_cells // 2))
-    side = affordable_cells(8 * (kernels.sum_count(raster.channels) + 4 * class_count))
+    side = affordable_cells(8 * (key_length(raster.channels, pooled) + 4 * class_count))
     halo = window_cells + PATCH
     tile_sites = max(8, min(side - 2 * halo, affordable_sites(raster, cell)))
     # What a halo cuts off fades with distance, but adds up over the many seams of small tiles.
@@ -71,7 +71,7 @@ def map_grid(raster: Raster, window: int, stride: int, class_count: int) -> MapG
         cuts = np.r_[0:size:cell, size].astype(np.int64)
         around = np.arange(len(cuts) - 1)[:, None] + [-halo, halo + 1]
         axes.append(Axis(cuts, around.clip(0, len(cuts) - 1)))
-    return MapGrid(raster, tuple(axes), tile_sites, cell, window_cells, step)
+    return MapGrid(raster, tuple(axes), tile_sites, pooled, cell, window_cells, step)
 
 
 def texture_map(

@@ -13,6 +13,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from .._core import kernels
+from .._features.local import whole_pools
 from .._io.raster import Raster
 from .._utils.packing import triangle_index
 from .._utils.types import Box, Cuts, Floats, Mask
@@ -20,7 +21,7 @@ from .wild import guarded_cell_sums, read_within_limits
 
 Scores = TypeVar("Scores")
 
-TILE_BYTES = 128 << 20  # of cell sums
+TILE_BYTES = 200 << 20  # of cell sums
 TILE_SIDE = 2048  # in the image's own pixels
 
 
@@ -38,11 +39,15 @@ class Axis(NamedTuple):
 
 @dataclass(frozen=True)
 class Grid:
-    """Cells and sites over a raster, in tiles of at most ``tile_sites`` sites a side."""
+    """Cells and sites over a raster, in tiles of at most ``tile_sites`` sites a side.
+
+    With ``pooled``, the pooled key follows each cell's local key.
+    """
 
     raster: Raster
     axes: tuple[Axis, ...]
     tile_sites: int
+    pooled: bool
 
     @property
     def sites(self) -> Box:
@@ -68,14 +73,12 @@ class Grid:
 
     def pixels(self, core: Box) -> Box:
         """The pixels that these sites need, at the working scale, with the filters' halo."""
-        sizes = self.raster.height, self.raster.width
-        return tuple(
-            slice(
-                max(0, axis.cuts[cells.start] - kernels.HALO),
-                min(size, axis.cuts[cells.stop] + kernels.HALO),
-            )
-            for axis, cells, size in zip(self.axes, self.cells(core), sizes, strict=True)
-        )
+        sizes, box = (self.raster.height, self.raster.width), []
+        for axis, cells, size in zip(self.axes, self.cells(core), sizes, strict=True):
+            start, stop = whole_pools(int(axis.cuts[cells.start]), int(axis.cuts[cells.stop]), size)
+            # A tile starts on a pool's edge, so that its pools are the whole image's.
+            box.append(slice(*whole_pools(max(0, start - kernels.HALO), stop + kernels.HALO, size)))
+        return tuple(box)
 
 
 def affordable_cells(bytes_a_cell: int) -> int:
@@ -97,12 +100,13 @@ class Tile:
             axis.cuts[cells.start : cells.stop + 1]
             for axis, cells in zip(grid.axes, self.cells, strict=True)
         ]
+        self.pooled = grid.pooled
         self.picture = read_within_limits(grid.raster, self.box)
 
     def local_key(self, n_jobs: int | None) -> "CellSums":
         """Sum the local key over each of the tile's cells."""
         ys, xs = (cuts - side.start for cuts, side in zip(self.cuts, self.box, strict=True))
-        return CellSums(*guarded_cell_sums(self.picture, ys, xs, n_jobs))
+        return CellSums(*guarded_cell_sums(self.picture, ys, xs, self.pooled, n_jobs))
 
 
 class CellSums(NamedTuple):

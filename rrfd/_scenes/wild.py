@@ -43,7 +43,7 @@ def read_within_limits(raster: Raster, box: Box) -> Picture:
 
 
 def guarded_cell_sums(
-    picture: Picture, ys: Cuts, xs: Cuts, n_jobs: int | None
+    picture: Picture, ys: Cuts, xs: Cuts, pooled: bool, n_jobs: int | None
 ) -> tuple[Floats, Floats]:
     """The sums of the cells between the cuts, and their centres.
 
@@ -55,10 +55,10 @@ def guarded_cell_sums(
     if picture.pixels.itemsize > 1 and (
         off_centre.any() or batch.peaks()[0] > _MAX_RANGE * spreads.max()
     ):
-        sums = _sums_by_magnitude(picture, centre, spreads.max(), ys, xs, n_jobs)
+        sums = _sums_by_magnitude(picture, centre, spreads.max(), ys, xs, pooled, n_jobs)
         batch = kernels.Batch([centre[None, None]], [None])  # one pixel is its own centre
     else:
-        sums = cell_sums(batch, ys, xs, n_jobs)
+        sums = cell_sums(batch, ys, xs, pooled, n_jobs)
     _floor_variances(sums, batch.channels)
     return sums, plane_centres(batch)[0]
 
@@ -86,7 +86,13 @@ def _typical_values(picture: Picture) -> tuple[Floats, Floats]:
 
 
 def _sums_by_magnitude(
-    picture: Picture, centre: Floats, spread: float, ys: Cuts, xs: Cuts, n_jobs: int | None
+    picture: Picture,
+    centre: Floats,
+    spread: float,
+    ys: Cuts,
+    xs: Cuts,
+    pooled: bool,
+    n_jobs: int | None,
 ) -> Floats:
     """Sum the cells about this centre; then the faint ones again, with large pixels clipped."""
     mask = None if picture.mask is None else np.ascontiguousarray(picture.mask)
@@ -98,7 +104,7 @@ def _sums_by_magnitude(
     peaks = np.maximum.reduceat(peaks, xs[:-1], axis=1)
 
     def summed() -> Floats:
-        return cell_sums(kernels.Batch([pixels], [mask], centred=False), ys, xs, n_jobs)
+        return cell_sums(kernels.Batch([pixels], [mask], centred=False), ys, xs, pooled, n_jobs)
 
     sums, peak = summed(), sizes.max()
     while (limit := peak / _MAX_RANGE) > spread and (faint := peaks <= limit).any():

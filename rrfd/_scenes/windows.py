@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core import kernels
 from .._features.describing import describe_pictures
 from .._features.descriptors import Descriptors, empty_columns, row_bytes
+from .._features.local import key_length, split_keys
+from .._features.recipes import chosen_recipe
 from .._features.settings import Settings
 from .._io.raster import Raster
 from .._io.sources import Picture, source
@@ -35,6 +36,7 @@ def describe_windows(
     mask: Any = None,
     nodata: float | None = None,
     downscale: int = 1,
+    recipe: int | None = None,
     n_jobs: int | None = None,
 ) -> Descriptors:
     """Describe every square window of one image.
@@ -65,6 +67,8 @@ def describe_windows(
         A pixel value that stands for outside the mask.
     downscale : int, default 1
         First average blocks of this many pixels a side.
+    recipe : int, optional
+        Which statistics ``local=True`` adds; by default those of the latest recipe.
     n_jobs : int, optional
         Threads to use; all cores by default.
 
@@ -79,11 +83,11 @@ def describe_windows(
     >>> describe_windows(np.random.default_rng(0).random((128, 96))).grid_shape
     (5, 3)
     """
-    settings = Settings(angle_step, bin_size, projection, local, downscale)
+    settings = Settings(angle_step, bin_size, projection, local, downscale, chosen_recipe(recipe))
     window, stride = check_count("window", window, MIN_SIDE), check_count("stride", stride)
     check_n_jobs(n_jobs)
     raster = Raster.open(image, mask, nodata, settings.downscale)
-    grid = _window_grid(raster, window, stride)
+    grid = _window_grid(raster, window, stride, settings.recipe.pooled)
     rows, columns = (side.stop for side in grid.sites)
     size = row_bytes(settings, raster.channels) * rows * columns
     check_result_size(size, "The windows' descriptors", "raise stride")
@@ -97,14 +101,14 @@ def describe_windows(
             for axis, sites, cells in zip(grid.axes, tile.core, tile.cells, strict=True)
         ]
         part = {name: column[tile.core] for name, column in result.items()}
-        _fill_radon_keys(part, tile, ranges, settings, n_jobs)
+        _describe_crops(part, tile, ranges, settings, n_jobs)
         if not settings.local:
             return {}
         cells = tile.local_key(n_jobs)
-        return {"local": cells.boxes(*ranges), "centres": cells.centres}
+        return {**split_keys(cells.boxes(*ranges), raster.channels), "centres": cells.centres}
 
     def output(tile: Tile, statistics: dict[str, Floats]) -> None:
-        for name, values in statistics.items():  # windows have no sketch
+        for name, values in statistics.items():
             result[name][tile.core] = values
 
     walk(grid, score, output)
@@ -112,7 +116,7 @@ def describe_windows(
     return Descriptors(settings, raster.channels, flat, (rows, columns))
 
 
-def _window_grid(raster: Raster, window: int, stride: int) -> Grid:
+def _window_grid(raster: Raster, window: int, stride: int, pooled: bool) -> Grid:
     """A site for each window, with a cut at every edge of one."""
     if window > min(raster.height, raster.width):
         raise ImageError(
@@ -126,18 +130,18 @@ def _window_grid(raster: Raster, window: int, stride: int) -> Grid:
         cuts = np.unique(edges)
         axes.append(Axis(cuts, np.searchsorted(cuts, edges).astype(np.int64)))
     # A tile of n windows a side has at most 2 (n + window / stride) cells a side.
-    most = affordable_cells(8 * kernels.sum_count(raster.channels)) // 2 - window // stride
-    return Grid(raster, tuple(axes), max(1, min(most, affordable_sites(raster, stride))))
+    most = affordable_cells(8 * key_length(raster.channels, pooled)) // 2 - window // stride
+    return Grid(raster, tuple(axes), max(1, min(most, affordable_sites(raster, stride))), pooled)
 
 
-def _fill_radon_keys(
+def _describe_crops(
     out: dict[str, NDArray[Any]],
     tile: Tile,
     ranges: list[Cuts],
     settings: Settings,
     n_jobs: int | None,
 ) -> None:
-    """Write the Radon keys of a tile's windows. ``ranges`` gives their cells along each axis."""
+    """Write the Radon keys and any swatches of a tile's windows, whose cells are ``ranges``."""
     rows, columns = (
         list(starmap(slice, (cuts[cells] - side.start).tolist()))
         for cuts, cells, side in zip(tile.cuts, ranges, tile.box, strict=True)
@@ -154,13 +158,17 @@ def _fill_radon_keys(
         except ImageError:  # too little of the window is inside
             return None
 
+    # The keys come from the cells. Windows have no sketch, as overlap is not copying.
+    of_crops = replace(
+        settings, recipe=settings.recipe.without("local", "centres", "pooled", "sketch")
+    )
+
     def work(some: slice) -> None:
         crops = {place: picture for place in places[some] if (picture := crop_at(*place))}
         if crops:
-            radon_only = replace(settings, local=False)
-            described = describe_pictures(list(crops.values()), radon_only, n_jobs)
-            for column in ("counts", "gaussians"):
-                out[column][tuple(np.transpose(list(crops)))] = described.columns[column]
+            described = describe_pictures(list(crops.values()), of_crops, n_jobs)
+            for name, column in described.columns.items():
+                out[name][tuple(np.transpose(list(crops)))] = column
 
     area = (rows[0].stop - rows[0].start) ** 2
     run_all(work, spans(len(places), max(1, min(128, _TASK_PIXELS // area))), n_jobs)

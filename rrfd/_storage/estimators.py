@@ -7,6 +7,7 @@ from sklearn.pipeline import Pipeline
 from .._estimators.classifier import RRFDClassifier
 from .._estimators.index import TextureIndex
 from .._estimators.transformer import RRFDTransformer
+from .._features.recipes import Recipe, latest_recipe
 from .._learn.classifier import Classifier
 from .._learn.index import Index
 from .._learn.paper import PaperModel
@@ -32,10 +33,13 @@ def unwrap(estimator: Any) -> tuple[object, Any]:
     )
 
 
-def wrap(model: object, parameters: Any) -> Any:
+def wrap(model: object, parameters: Any, recipe: Recipe) -> Any:
     """The fitted estimator that has this model and these parameters."""
     if isinstance(model, PaperModel):
         return _wrap_paper(model, parameters)
+    # A clone of an older model must make the same vectors.
+    if parameters.get("recipe") is not None or recipe != latest_recipe():
+        parameters = parameters | {"recipe": recipe.number}
     return _WRAPPERS[type(model)](**parameters)._holding(model)
 
 

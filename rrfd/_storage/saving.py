@@ -78,4 +78,4 @@ def load(path: StrPath, mmap: bool = False) -> Any:
             return model
         from .estimators import wrap  # imports scikit-learn
 
-        return wrap(model, reader.header["parameters"])
+        return wrap(model, reader.header["parameters"], reader.recipe)

@@ -17,12 +17,17 @@ def test_estimator_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize(("channels", "length"), [(1, 202), (2, 306), (3, 434), (13, 759)])
+@pytest.mark.parametrize(("channels", "length"), [(1, 385), (2, 489), (3, 617), (13, 942)])
 def test_vectors_have_a_name_for_each_entry(channels, length):
     images = [texture((20 + i, 30, channels), i) for i in range(3)]
     table = RRFDTransformer().set_output(transform="pandas").fit_transform(images)
     assert table.shape == (3, length) == (3, len(set(table.columns)))
-    assert {name.partition("_")[0] for name in table.columns} == {"local", "radon"}
+    assert {name.partition("_")[0] for name in table.columns} == {
+        "local",
+        "pooled",
+        "alignment",
+        "radon",
+    }
     np.testing.assert_array_equal(RRFDTransformer().fit(images).transform(iter(images)), table)
 
 
@@ -50,4 +55,4 @@ def test_the_length_is_fixed_by_fit_and_not_by_the_batch():
     as_colour = np.dstack([grey] * 3)
     np.testing.assert_allclose(mixed.transform([grey]), mixed.transform([as_colour]), atol=1e-4)
     np.testing.assert_allclose(plain.transform([as_colour]), plain.transform([grey]), atol=1e-4)
-    assert mixed.transform([]).shape == (0, 434)
+    assert mixed.transform([]).shape == (0, 617)

@@ -54,11 +54,9 @@ def test_new_models_take_the_new_recipe_and_descriptors_bring_their_own(add_reci
     assert not np.allclose(rrfd.load(tmp_path / "new").decision_function(IMAGES), expected, 1e-3)
 
 
-def test_descriptors_that_lack_a_statistic_are_refused(add_recipe):
+def test_descriptors_that_lack_a_statistic_are_refused():
     model = rrfd.RRFDClassifier().fit(IMAGES, LABELS)
-    add_recipe(statistics=("local",))
-    poorer = rrfd.describe(IMAGES, local=True)
-    assert "centres" not in poorer.columns
+    poorer = rrfd.describe(IMAGES, local=True, recipe=1)
     with pytest.raises(ValueError, match="lack statistics"):
         model.predict(poorer)
 
@@ -73,3 +71,32 @@ def test_the_kernels_name_each_value_that_they_sum(channels):
 def test_recipe_1_takes_files_of_12_bits_for_files_of_16_as_its_models_were_fitted():
     assert RECIPES[1].depth_gains([8, 12, 16], 16).tolist() == [257, 1, 1]
     assert RECIPES[2].depth_gains([12], 16) == 65535 / 4095
+
+
+@pytest.mark.parametrize("case", frozen.CASES)
+def test_recipe_1_gives_the_vectors_of_its_release(case):
+    stored = np.load(RELEASE.parent / case / "answers.npz")
+    images, options = frozen.as_images(case, stored["pixels"]), frozen.CASES[case][1]
+    vectors = rrfd.RRFDTransformer(**options, recipe=1).fit(images[:12]).transform(images[12:])
+    np.testing.assert_allclose(vectors, stored["transformer vectors"], 1e-3, 5e-4)
+
+
+@pytest.mark.parametrize("kind", ["classifier", "transformer", "index"])
+def test_released_models_accept_new_descriptors(kind):
+    model = rrfd.load(RELEASE / f"{kind}.rrfd")
+    images = np.load(RELEASE / "answers.npz")["pixels"][12:]
+    ask = {"classifier": "predict_proba", "transformer": "transform", "index": "kneighbors"}[kind]
+    arguments = [3] * (kind == "index")
+    got, expected = (
+        getattr(model, ask)(given, *arguments)
+        for given in (rrfd.describe(images, bin_size=0.5, local=True), images)
+    )
+    np.testing.assert_allclose(got, expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("make", [rrfd.RRFDClassifier, rrfd.TextureIndex, rrfd.paper_classifier])
+def test_a_saved_model_holds_no_pixels(tmp_path, make):
+    rrfd.save(make().fit(IMAGES, LABELS), tmp_path / "model")
+    assert not [
+        name for name in np.load(tmp_path / "model") if "swatch" in name or "sketch" in name
+    ]

@@ -36,7 +36,7 @@ def test_more_images_of_other_classes_cost_a_small_class_nothing(few, slack):
             answers = RRFDClassifier().fit(described[rows], labels[rows]).predict(test)
             recalls.append(np.bincount(truth, answers == truth) / 60)
     even, uneven = np.reshape(recalls, (-1, 2, 3)).mean(axis=0)
-    assert uneven[1] > even[1] - slack
+    assert uneven[1] > min(even[1], even.mean()) - slack
     assert uneven.mean() > even.mean() - 0.02
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import reference
-from textures import assert_alike, assert_local_key, disc, texture
+from textures import assert_alike, assert_local_key, assert_pooled_key, disc, texture
 
 import rrfd
 from rrfd._scenes import walk
@@ -22,6 +22,12 @@ def test_windows_match_their_crops(monkeypatch, window, stride, tile_side):
     values, directions = reference.local_values(image)
     for one, box in list(zip(got, boxes, strict=True))[::5]:
         assert_local_key(one, values[:, *box], directions[:, *box])
+    pools = [[*range(0, size, 8), size] for size in image.shape[:2]]
+    for i in (0, len(got) // 2, -1):
+        assert_pooled_key(got[i], *reference.pooled_key(image, None, pools, boxes[i]))
+    for one, box in list(zip(got, boxes, strict=True))[::7]:
+        crop = rrfd.describe([image[box]], local=True)
+        np.testing.assert_array_equal(one.columns["swatch"], crop.columns["swatch"])
 
 
 def test_masked_windows():

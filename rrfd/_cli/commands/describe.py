@@ -14,12 +14,12 @@ from ..._utils.text import Row
 from ...datasets import list_images
 from ..job import Job
 from ..options import (
-    RADON_OPTIONS,
     add_force_option,
     add_radon_options,
     add_scheduler_option,
     add_vector_options,
     given,
+    given_settings,
     refuse_radon_options,
 )
 from ..results import table
@@ -38,7 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(job: Job) -> list[Row]:
     arguments = job.arguments
-    settings = Settings(local=True, **given(arguments, *RADON_OPTIONS, "downscale"))
+    settings = Settings(local=True, **given_settings(arguments))
     paths = list_images(arguments.images)
     job.check_outputs((arguments.output, saved("saved descriptors", "descriptors")), inputs=paths)
     if arguments.output:

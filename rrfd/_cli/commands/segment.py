@@ -36,7 +36,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     window, stride = (default_of(rrfd.segment, name) for name in ("window", "stride"))
     add("--window", type=int, help=f"default: {window}, or that of predict_map with a model")
     add("--stride", type=int, help=f"default: {stride}")
-    add_vector_options(parser)
+    add_vector_options(parser, recipe=False)
 
 
 def run(job: Job) -> list[Row]:

@@ -65,6 +65,7 @@ def _pack_discriminant(fitted: KernelDiscriminant, prefix: str) -> Packed:
     accuracy = fitted.held_out_accuracy
     header = {
         "radon_unit": fitted.similarity.radon_unit,
+        "radon_reach": reach if np.isfinite(reach := fitted.similarity.radon_reach) else None,
         "radon_weight": fitted.radon_weight,
         "shrinkage": fitted.shrinkage,
         "ridge": fitted.ridge,
@@ -115,10 +116,14 @@ def _unpack_discriminant(
         parts |= arrays({"spacings": ("landmarks",)})
     else:  # a file of 0.1.0
         parts["spacings"] = landmark_spacings(parts["landmarks"])
-    features = count + anchor_count
+    features, reach = count + anchor_count, header.get("radon_reach")
     sizes |= {"features": features, "weights": features + 1, "local weights": count + 1}
     return KernelDiscriminant(
-        Similarity(**parts, radon_unit=check_positive("radon_unit", header["radon_unit"])),
+        Similarity(
+            **parts,
+            radon_unit=check_positive("radon_unit", header["radon_unit"]),
+            radon_reach=np.inf if reach is None else check_positive("radon_reach", reach),
+        ),
         float(header["radon_weight"]),
         float(header["shrinkage"]),
         float(np.float64(header["held_out_accuracy"])),  # null is NaN

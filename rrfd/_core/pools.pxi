@@ -1,0 +1,177 @@
+# The pooled key: how aligned a texture is within pools of about 8 × 8 pixels, and over many.
+#
+# A direction θ is kept as e^(2iθ) and e^(4iθ), times the root of its magnitude. Their mean is long
+# where lines are parallel or, for the second, at right angles too. Its length ignores rotation.
+
+from libc.math cimport sqrtf
+
+cpdef enum:
+    POOL_SIDE = 8
+    # At each level: the gradient's e^(2iθ) and e^(4iθ), then the saddle's, as pairs of floats.
+    PHASORS = 4
+    PER_POOL_LEVEL = 6  # slope, pit, peak, parallel, square, and agreement with the next level
+    POOL_VALUES = LEVELS * PER_POOL_LEVEL  # with the constant one, as the last level has no next
+    PHASOR_SUMS = LEVELS * PHASORS * 2
+
+cdef enum:
+    # What is summed over a pool: the pixels, then for each level three values and the phasors.
+    LEVEL_FIELDS = 3 + 2 * PHASORS
+    FIELDS = 1 + LEVELS * LEVEL_FIELDS
+    POOL_PITCH = 32  # POOL_VALUES, in whole vectors of any width
+
+ctypedef struct Pools:
+    const int64_t* ys
+    const int64_t* xs
+    Py_ssize_t rows, columns
+    float* sums  # (rows, columns, FIELDS)
+    float* running  # (FIELDS, pitch): each column's sums over the current row of pools
+    Py_ssize_t pitch
+
+
+def pool_value_names():
+    """Name the values that `pool_values` makes."""
+    names = ["one"]
+    for level in range(LEVELS):
+        for name in ("slope", "pit", "peak", "parallel", "square", "agreement"):
+            names.append(f"{name}{level}")
+    return tuple(names[:POOL_VALUES])
+
+
+def pooled_count():
+    """The length of a pooled key: the phasors' sums, then the triangle of products."""
+    return PHASOR_SUMS + triangle(POOL_VALUES, 0)
+
+
+cdef inline void accumulate(float* running, vfloat value) noexcept nogil:
+    vstore(running, vload(running) + value)
+
+
+cdef inline void accumulate_phasors(
+    float* running, Py_ssize_t pitch, vfloat cos, vfloat sin, vfloat length, vfloat weight
+) noexcept nogil:
+    """Add the direction of (cos, sin), and twice that direction, each at the length `weight`."""
+    cdef vfloat inverse = vsplat(1) / (length + vsplat(1e-30))
+    cos, sin = cos * inverse, sin * inverse
+    accumulate(running, weight * cos)
+    accumulate(running + pitch, weight * sin)
+    accumulate(running + 2 * pitch, weight * cos * cos - weight * sin * sin)
+    accumulate(running + 3 * pitch, weight * cos * (sin + sin))
+
+
+cdef void close_pools(Pools* p, Py_ssize_t row, Py_ssize_t left, Py_ssize_t right) noexcept nogil:
+    """Move the running sums of the columns from left to right into their pools in this row."""
+    cdef Py_ssize_t j, k, x, start, width
+    cdef const float* at
+    cdef float* out
+    cdef float total
+    for j in range(p.columns):
+        start = max(p.xs[j], left)
+        width = min(p.xs[j + 1], right) - start
+        out = p.sums + (row * p.columns + j) * FIELDS
+        for k in range(FIELDS if width > 0 else 0):
+            at = p.running + k * p.pitch + start - left
+            if width == 8:
+                total = ((at[0] + at[4]) + (at[2] + at[6])) + ((at[1] + at[5]) + (at[3] + at[7]))
+            else:
+                total = 0
+                for x in range(width):
+                    total += at[x]
+            out[k] += total
+    memset(p.running, 0, FIELDS * p.pitch * sizeof(float))
+
+
+cdef void pool_values(const float* sums, float* values) noexcept nogil:
+    """A pool's values, from its sums."""
+    cdef float share = 1 / sums[0]
+    cdef const float* own
+    cdef const float* coarser
+    cdef float* out
+    cdef int level
+    values[0] = 1
+    for level in range(LEVELS):
+        own, out = sums + 1 + level * LEVEL_FIELDS, values + 1 + level * PER_POOL_LEVEL
+        out[0], out[1], out[2] = own[0] * share, own[1] * share, own[2] * share
+        out[3] = sqrtf(own[3] * own[3] + own[4] * own[4]) * share
+        out[4] = sqrtf(own[5] * own[5] + own[6] * own[6]) * share
+        if level + 1 < LEVELS:
+            coarser = own + <int>LEVEL_FIELDS
+            out[5] = share * (own[3] * coarser[3] + own[4] * coarser[4]) / (
+                sqrtf(own[0] * coarser[0]) + <float>1e-30
+            )
+
+
+cdef inline Py_ssize_t first_pool(const int64_t* cuts, Py_ssize_t j, int64_t at) noexcept nogil:
+    """The pool that holds the pixel `at`, looking from pool j onwards."""
+    while cuts[j + 1] <= at:
+        j += 1
+    return j
+
+
+cdef inline float share_within(
+    const int64_t* cuts, Py_ssize_t j, int64_t start, int64_t stop
+) noexcept nogil:
+    return <float>(min(cuts[j + 1], stop) - max(cuts[j], start)) / (cuts[j + 1] - cuts[j])
+
+
+cdef void sum_pool_row(
+    const Pools* p, Py_ssize_t i, Py_ssize_t j, float share, int64_t left, int64_t right,
+    double* out,
+) noexcept nogil:
+    """Add row i's pools from j on to a pooled key, each by its pixels between left and right."""
+    cdef float values[POOL_PITCH]
+    cdef float products[POOL_VALUES * POOL_PITCH]
+    cdef const float* sums
+    cdef float weight
+    cdef int a, b, level
+    memset(values, 0, sizeof(values))
+    memset(products, 0, sizeof(products))
+    while j < p.columns and p.xs[j] < right:
+        sums = p.sums + (i * p.columns + j) * FIELDS
+        weight = share * share_within(p.xs, j, left, right)
+        j += 1
+        if sums[0] == 0:
+            continue
+        for level in range(LEVELS):
+            for a in range(2 * PHASORS):
+                out[2 * PHASORS * level + a] += weight * sums[4 + level * LEVEL_FIELDS + a]
+        pool_values(sums, values)
+        for a in range(POOL_VALUES):
+            for b in range(steps(a + 1, LANES)):
+                accumulate(
+                    products + a * POOL_PITCH + b * LANES,
+                    vsplat(weight * sums[0] * values[a]) * vload(values + b * LANES),
+                )
+    out += <int>PHASOR_SUMS
+    for a in range(POOL_VALUES):
+        for b in range(a + 1):
+            out[b] += products[a * POOL_PITCH + b]
+        out += a + 1
+
+
+cdef void sum_pools(
+    const Pools* p, const int64_t[::1] ys, const int64_t[::1] xs, double* out, Py_ssize_t size
+) noexcept nogil:
+    """Add each pool to the cells that it overlaps. Their pooled keys lie `size` values apart."""
+    cdef Py_ssize_t row, column, i = 0, j, columns = xs.shape[0] - 1
+    cdef float share
+    for row in range(ys.shape[0] - 1):
+        i = first_pool(p.ys, max(i - 1, 0), ys[row])
+        while i < p.rows and p.ys[i] < ys[row + 1]:
+            share, j = share_within(p.ys, i, ys[row], ys[row + 1]), 0
+            for column in range(columns):
+                j = first_pool(p.xs, j, xs[column])
+                sum_pool_row(
+                    p, i, j, share, xs[column], xs[column + 1],
+                    out + (row * columns + column) * size,
+                )
+            i += 1
+
+
+cdef void restore_pooled_units(double* key, double unit) noexcept nogil:
+    """Undo the image's scaling. Every value but the constant one is a root."""
+    cdef int a, b
+    for a in range(PHASOR_SUMS):
+        key[a] *= sqrt(unit)
+    for a in range(1, POOL_VALUES):
+        for b in range(a + 1):
+            key[PHASOR_SUMS + triangle(a, b)] *= unit if b else sqrt(unit)
