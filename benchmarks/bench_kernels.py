@@ -40,15 +40,20 @@ def bench_kernel(race, kernel):
             PAIRS * 13,
             "f4",
         ),
-        # 595 products; 40 roots and divisions, of about ten each; 300 other operations.
+        # 595 products; 48 roots and divisions, of about ten each; 460 other operations.
         "local key": (
-            lambda: local.local_key(batch, 1),
+            lambda: local.local_key(batch, True, 1),
             len(images),
-            PIXELS * (595 + 400 + 150),
+            PIXELS * (595 + 480 + 230),
             "f4",
         ),
-        # Two matrices, about six sweeps, 351 rotations of 5 × 27 operations.
-        "logarithm": (lambda: Embedding(3).local(described), 512, 2 * 6 * 351 * 135, "f4"),
+        # Twice two matrices, of 27 and 18 rows; about six sweeps; 5 operations a row in a rotation.
+        "logarithm": (
+            lambda: Embedding(3).local(described),
+            512,
+            12 * (351 * 135 + 153 * 90),
+            "f4",
+        ),
     }[kernel]
     a, b = np.ones((2, 1200, 1200), dtype)
     race(

@@ -82,7 +82,7 @@ JOBS = {
     "`segment`, the same": (HUGE, "rrfd.segment(x, 3)", 120, 1100),
     "`kneighbors`, one query among 100,000": (
         "x = textures(1000, 200, classes=61); index = rrfd.TextureIndex().fit(x)\n"
-        "noise = np.random.default_rng(0).normal(0, 0.02, (100_000, 434))\n"
+        "noise = np.random.default_rng(0).normal(0, 0.02, (100_000, 617))\n"
         "from rrfd._learn.index import Index; vectors = index.vectors_.repeat(100, 0) + noise\n"
         "index._holding(Index(index._model.vectoriser, vectors, [''] * 100_000))",
         "index.kneighbors(x[:1], 10)",

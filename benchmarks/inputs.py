@@ -8,7 +8,9 @@ from PIL import Image
 
 import rrfd
 from rrfd._io.sources import source
+from rrfd._learn.splits import Split
 from rrfd.demo import photographs
+from rrfd.evaluation import random_splits
 
 # The sizes at which each set is trained, in images a class.
 SETS = {
@@ -17,8 +19,11 @@ SETS = {
     "uiuc-half": (5, 20),
     "neu-steel": (5, 30),
     "eurosat": (5, 50),
+    "ucmerced": (5, 20),
+    "colorectal": (5, 40),
     "brodatz-rotated": (1,),
 }
+_SIDES = {"kth-tips": 200, "kth-tips-grey": 200, "ucmerced": 240}
 
 
 @cache
@@ -46,17 +51,36 @@ def resized(image, size):
     return np.asarray(Image.fromarray(image).resize(size, Image.Resampling.LANCZOS))
 
 
+def central(image, side):
+    """The middle square of an image, or all of it resized if it is smaller."""
+    top, left = ((size - side) // 2 for size in image.shape[:2])
+    if min(top, left) < 0:
+        return resized(image, (side, side))
+    return image[top : top + side, left : left + side]
+
+
 @cache
 def real_set(data, name, native=False):
-    """Images and labels. Unless `native`, KTH-TIPS is 200 × 200 throughout and Brodatz halved."""
+    """Images and labels. Unless `native`, some sets are cut to one size, and Brodatz is halved."""
     paths, labels = rrfd.datasets.load_folder(Path(data) / name)
     images = [source(path).open().pixels.squeeze() for path in paths]
-    side = (
-        None
-        if native
-        else {"kth-tips": 200, "kth-tips-grey": 200, "brodatz-rotated": 256}.get(name)
-    )
-    return [resized(image, (side, side)) if side else image for image in images], labels
+    if native:
+        return images, labels
+    if name == "brodatz-rotated":
+        return [resized(image, (256, 256)) for image in images], labels
+    return [central(image, _SIDES[name]) if name in _SIDES else image for image in images], labels
+
+
+def real_splits(data, name, size, count=10, seed=0):
+    """The protocol's splits. Colorectal has files of its own for training and for testing."""
+    paths, labels = rrfd.datasets.load_folder(Path(data) / name)
+    if name != "colorectal":
+        return list(random_splits(labels, size, count, seed))
+    tested = np.array([Path(path).name.startswith("test_") for path in paths])
+    rng, classes = np.random.default_rng(seed), np.unique(labels)
+    pools = [np.flatnonzero((labels == label) & ~tested) for label in classes]
+    draws = ([rng.permutation(pool)[:size] for pool in pools] for _ in range(count))
+    return [Split(np.concatenate(rows), np.flatnonzero(tested)) for rows in draws]
 
 
 def mosaic_layout(side, count, rng):

@@ -65,7 +65,7 @@ def _network():
     return AutoModel.from_pretrained("facebook/dinov2-small").eval()
 
 
-def dinov2(images):
+def dinov2(images, bfloat16=False):
     """DINOv2-small's pooled output at 224 × 224, at unit length."""
     import torch
     from inputs import resized
@@ -76,9 +76,9 @@ def dinov2(images):
             [np.atleast_3d(resized(image, (224, 224))) for image in images[start : start + 16]]
         )
         batch = (batch / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
-        with torch.inference_mode():
+        with torch.inference_mode(), torch.autocast("cpu", enabled=bfloat16):
             output = _network()(torch.from_numpy(batch).float().permute(0, 3, 1, 2)).pooler_output
-        vectors.append(torch.nn.functional.normalize(output).numpy())
+        vectors.append(torch.nn.functional.normalize(output.float()).numpy())
     return np.concatenate(vectors).astype(float)
 
 

@@ -1,14 +1,13 @@
 """Print the tables of docs/accuracy.md on changed images, sizes, novelty, masks, search, maps."""
 
 import argparse
-import io
 import time
 from functools import partial
 
 import numpy as np
 import peers
+from cameras import as_bytes, jpeg
 from inputs import SETS, mosaic_layout, real_set, resized
-from PIL import Image
 from report import print_table
 from scipy.ndimage import affine_transform
 from sklearn.metrics import accuracy_score, adjusted_rand_score, roc_auc_score
@@ -17,7 +16,7 @@ from sklearn.neighbors import NearestNeighbors
 import rrfd
 from rrfd.evaluation import random_splits
 
-FIVE = [name for name in SETS if name != "brodatz-rotated"]
+FIVE = ["kth-tips", "kth-tips-grey", "uiuc-half", "neu-steel", "eurosat"]
 
 
 def describe(images):
@@ -33,10 +32,6 @@ def accuracy(fitted, described, labels, splits):
     return 100 * np.mean([model.score(described[test], labels[test]) for model, (_, test) in pairs])
 
 
-def as_bytes(image):
-    return np.clip(np.rint(image), 0, 255).astype(np.uint8)
-
-
 def warped(image, matrix, order=3, mode="reflect"):
     """About the centre, at the same size."""
     centre = (np.array(image.shape[:2]) - 1) / 2
@@ -50,11 +45,6 @@ def warped(image, matrix, order=3, mode="reflect"):
 
 def turn(angle):
     return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-
-
-def jpeg(image, quality):
-    Image.fromarray(image).save(file := io.BytesIO(), "JPEG", quality=quality)
-    return np.asarray(Image.open(file))
 
 
 def zoomed(image, factor):
@@ -105,8 +95,8 @@ def changes(data):
 
 def sizes(data):
     rows = []
-    for name, counts in SETS.items():
-        images, labels = real_set(data, name)
+    for name in [*FIVE, "brodatz-rotated"]:
+        (images, labels), counts = real_set(data, name), SETS[name]
         crops = [
             x[len(x) // 4 :, x.shape[1] // 4 :][: len(x) // 2, : x.shape[1] // 2] for x in images
         ]
