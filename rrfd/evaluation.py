@@ -163,27 +163,35 @@ class Evaluation:
         self.near_copies = copies.images
         self.single_specimen_classes = self.classes[list(copies.split_classes)]
 
-    def _find_groups(self, given: Codes | None) -> tuple[Codes, NearCopies]:
+    def _find_groups(self, groups: Codes | None) -> tuple[Codes, NearCopies]:
         """Join exact duplicates with the given groups or, without any, with near copies."""
+        described, copies = self.descriptors, NearCopies()
+        if groups is None:
+            groups, copies = self._near_copy_groups()
+        parts = map_descriptors(
+            Descriptors._fingerprints, described, described.settings, self.n_jobs
+        )
+        duplicates = np.unique(np.concatenate(list(parts)), axis=0, return_inverse=True)[1].ravel()
+        return _join_groups(duplicates, groups), copies
+
+    def _near_copy_groups(self) -> tuple[Codes, NearCopies]:
+        """Group the near copies, unless they make up a whole class."""
         described, rows = self.descriptors, self._rows
         embedding = Embedding(1, self.method.illumination.replace("paper", "gain"))
         embedding = embedding.fitted_to(described)
 
         def measure(part: Descriptors) -> tuple[NDArray[Any], ...]:
-            return part._fingerprints(), part._sketches(), embedding.local(part)[0]
+            return part._sketches(), embedding.local(part)[0]
 
+        groups, codes = np.arange(len(described)), self.codes[rows]
         with single_threaded_blas():
             parts = map_descriptors(measure, described, described.settings, self.n_jobs)
-            fingerprints, sketches, vectors = map(np.concatenate, zip(*parts, strict=True))
-            groups, copies = given, NearCopies()
-            if groups is None:
-                groups, codes = np.arange(len(described)), self.codes[rows]
-                found = near_copy_groups(vectors[rows], sketches[rows], codes, None, self.n_jobs)
-                copies = summarise_copies(codes, found)
-                if not copies.split_classes:
-                    groups[rows] = len(groups) + found
-        duplicates = np.unique(fingerprints, axis=0, return_inverse=True)[1].ravel()
-        return _join_groups(duplicates, groups), copies
+            sketches, vectors = map(np.concatenate, zip(*parts, strict=True))
+            found = near_copy_groups(vectors[rows], sketches[rows], codes, None, self.n_jobs)
+        copies = summarise_copies(codes, found)
+        if not copies.split_classes:
+            groups[rows] = len(groups) + found
+        return groups, copies
 
     def splits(self, train_per_class: int = 5, count: int = 10, seed: int = 0) -> list[Split]:
         """Draw random splits that keep each group on one side; see :func:`random_splits`.

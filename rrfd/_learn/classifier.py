@@ -108,10 +108,12 @@ class Classifier:
             with_unknown(self.classes, unknown_label)
 
         def decide(fitted: KernelDiscriminant, *keys: Any) -> Floats:
-            scores = fitted.scores(*keys)
-            codes, strangeness = scores.argmax(axis=1), np.full(len(scores), np.nan)
             if novelty or reject is not None:
-                strangeness = fitted.novelty(*keys)
+                scores, strangeness = fitted.scores_and_novelty(*keys)
+            else:
+                scores = fitted.scores(*keys)
+                strangeness = np.full(len(scores), np.nan)
+            codes = scores.argmax(axis=1)
             if reject is not None:
                 codes[strangeness > fitted.novelty_threshold(reject)] = -1
             return np.column_stack([codes, softmax(scores, axis=1).max(axis=1), strangeness])

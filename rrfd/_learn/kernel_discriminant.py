@@ -75,7 +75,18 @@ class KernelDiscriminant:
 
         Far from the training images the discriminant knows nothing, so its odds fade to even.
         """
+        return self._scores(*self.similarity.features(vectors, distances), distances)
+
+    def scores_and_novelty(
+        self, vectors: Vectors, distances: Floats | None
+    ) -> tuple[Floats, Floats]:
+        """``scores``, and how unlike every class each image is: about 1 for a held-out one."""
         features, familiarity = self.similarity.features(vectors, distances)
+        to_classes = squared_distances(whiten(self.factor, features), self.centres)
+        novelty = _raw_novelty(to_classes, features, self.landmark_factor, self.ridge) / self._unit
+        return self._scores(features, familiarity, distances), novelty
+
+    def _scores(self, features: Floats, familiarity: Floats, distances: Floats | None) -> Floats:
         local = self.local_weights
         scores = features[:, : len(local) - 1] @ local[:-1] + local[-1]
         if distances is not None:
@@ -83,12 +94,6 @@ class KernelDiscriminant:
             trust = np.maximum(distances.min(axis=1) / self.similarity.radon_reach, 1) ** -4
             scores += trust[:, None] * (features @ self.weights[:-1] + self.weights[-1] - scores)
         return np.asarray(scores * familiarity[:, None])
-
-    def novelty(self, vectors: Vectors, distances: Floats | None) -> Floats:
-        """How unlike every class each image is, where a held-out training image scores about 1."""
-        features, _ = self.similarity.features(vectors, distances)
-        to_classes = squared_distances(whiten(self.factor, features), self.centres)
-        return _raw_novelty(to_classes, features, self.landmark_factor, self.ridge) / self._unit
 
     def novelty_threshold(self, reject: float) -> float:
         """The novelty that the share ``reject`` of held-out training images exceeded."""

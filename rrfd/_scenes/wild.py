@@ -50,17 +50,24 @@ def guarded_cell_sums(
     Each cell is accurate if the pixels within the filters' reach of it are sound.
     """
     batch = make_batch([picture])
-    centre, spreads = _typical_values(picture)
-    off_centre = np.abs(batch.centres()[0] - centre) > _MAX_OFFSET * spreads
-    if picture.pixels.itemsize > 1 and (
-        off_centre.any() or batch.peaks()[0] > _MAX_RANGE * spreads.max()
-    ):
-        sums = _sums_by_magnitude(picture, centre, spreads.max(), ys, xs, pooled, n_jobs)
+    if scale := _scale_if_upset(picture, batch):
+        centre, spread = scale
+        sums = _sums_by_magnitude(picture, centre, spread, ys, xs, pooled, n_jobs)
         batch = kernels.Batch([centre[None, None]], [None])  # one pixel is its own centre
     else:
         sums = cell_sums(batch, ys, xs, pooled, n_jobs)
     _floor_variances(sums, batch.channels)
     return sums, plane_centres(batch)[0]
+
+
+def _scale_if_upset(picture: Picture, batch: "kernels.Batch") -> tuple[Floats, float] | None:
+    """The picture's typical centre and spread, if wild pixels have upset the batch's own."""
+    if picture.pixels.itemsize == 1:
+        return None
+    centre, spreads = _typical_values(picture)
+    off_centre = np.abs(batch.centres()[0] - centre) > _MAX_OFFSET * spreads
+    upset = off_centre.any() or batch.peaks()[0] > _MAX_RANGE * spreads.max()
+    return (centre, spreads.max()) if upset else None
 
 
 def _typical_values(picture: Picture) -> tuple[Floats, Floats]:
