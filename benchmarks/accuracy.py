@@ -11,6 +11,7 @@ from cameras import OTHER, USUAL, as_bytes
 from inputs import SETS, real_set, real_splits
 from joblib import Memory
 from report import print_table
+from scoring import accuracy, models
 
 import rrfd
 from rrfd._learn.splits import Split
@@ -31,15 +32,6 @@ def peer_variants(peer, images):
     return [both, both[:, : sum(points + 2 for points, _ in peers.SCALES)]]
 
 
-def fitted(described, labels, splits):
-    return [rrfd.RRFDClassifier().fit(described[train], labels[train]) for train, _ in splits]
-
-
-def accuracy(models, described, labels, splits):
-    pairs = zip(models, splits, strict=True)
-    return np.mean([model.score(described[test], labels[test]) for model, (_, test) in pairs])
-
-
 def clean_rows(data, rivals, seed):
     for name, sizes in SETS.items():
         images, labels = real_set(data, name)
@@ -48,12 +40,12 @@ def clean_rows(data, rivals, seed):
         median = Evaluation(paper.descriptors, labels, each, replace(PAPER, sigma="median"))
         for size in sizes:
             splits = real_splits(data, name, size, seed=seed)
-            row = [accuracy(fitted(described, labels, splits), described, labels, splits)]
-            row += [evaluation.accuracies(splits).mean() for evaluation in (paper, median)]
+            row = [accuracy(models(described, labels, splits), described, labels, splits)]
+            row += [100 * evaluation.accuracies(splits).mean() for evaluation in (paper, median)]
             for peer in rivals:
                 variants = peer_variants(peer, images)
-                row.append(max(peers.best_accuracy(x, labels, splits) for x in variants))
-            yield name, size, *(100 * np.array(row))
+                row.append(100 * max(peers.best_accuracy(x, labels, splits) for x in variants))
+            yield name, size, *row
 
 
 def changed_rows(data, rivals, seed):
@@ -70,17 +62,17 @@ def changed_rows(data, rivals, seed):
         labels = np.concatenate([labels, labels[rows]])
 
         described = rrfd.describe(images, local=True)
-        score = partial(accuracy, fitted(described, labels, splits), labels=labels, splits=splits)
+        score = partial(accuracy, models(described, labels, splits), labels=labels, splits=splits)
         ours = [score(rrfd.concatenate([described, rrfd.describe(x, local=True)])) for x in changed]
         row = [np.mean(ours[: len(USUAL)]), np.mean(ours[len(USUAL) :])]
         for peer in rivals:
             clean, figures = peer_variants(peer, images), []
             for some in changed:
                 variants = map(np.vstack, zip(clean, peer_variants(peer, some), strict=True))
-                figures.append(max(peers.best_accuracy(x, labels, splits) for x in variants))
+                figures.append(100 * max(peers.best_accuracy(x, labels, splits) for x in variants))
             row += [np.mean(figures[: len(USUAL)]), np.mean(figures[len(USUAL) :])]
         worst = np.argmin(ours)
-        yield name, *(100 * np.array(row)), f"{100 * ours[worst]:.1f}, {list(CHANGES)[worst]}"
+        yield name, *row, f"{ours[worst]:.1f}, {list(CHANGES)[worst]}"
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from cameras import as_bytes, jpeg
 from inputs import SETS, mosaic_layout, real_set, resized
 from report import print_table
 from scipy.ndimage import affine_transform
+from scoring import accuracy, models
 from sklearn.metrics import accuracy_score, adjusted_rand_score, roc_auc_score
 from sklearn.neighbors import NearestNeighbors
 
@@ -21,15 +22,6 @@ FIVE = ["kth-tips", "kth-tips-grey", "uiuc-half", "neu-steel", "eurosat"]
 
 def describe(images):
     return rrfd.describe(images, local=True)
-
-
-def models(described, labels, splits):
-    return [rrfd.RRFDClassifier().fit(described[train], labels[train]) for train, _ in splits]
-
-
-def accuracy(fitted, described, labels, splits):
-    pairs = zip(fitted, splits, strict=True)
-    return 100 * np.mean([model.score(described[test], labels[test]) for model, (_, test) in pairs])
 
 
 def warped(image, matrix, order=3, mode="reflect"):

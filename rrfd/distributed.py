@@ -102,10 +102,8 @@ def describe(
     Descriptors
         One for each image, in order.
     """
-    chosen, count = (
-        Settings(recipe=chosen_recipe(settings.pop("recipe", None)), **settings),
-        count_of(images),
-    )
+    recipe = chosen_recipe(settings.pop("recipe", None))
+    chosen, count = Settings(**settings, recipe=recipe), count_of(images)
     if output is not None and chunk_size is None:
         chunk_size = _SHARD_IMAGES  # whatever the cluster, so that a rerun cuts the same shards
     feeder = Feeder(client, count, chunk_size)

@@ -220,11 +220,11 @@ def gather(parts: Iterable[Descriptors], settings: Settings, count: int) -> Desc
             )
             # Spare rows cost nothing: the system allocates a page only when it is written.
             room = count if count >= stop else stop + stop // 2
-            earlier, whole = (
+            so_far, whole = (
                 whole[:seen],
                 Descriptors(settings, channels, empty_columns(settings, channels, (room,))),
             )
-            whole._write(slice(seen), earlier)
+            whole._write(slice(seen), so_far)
         whole._write(slice(seen, stop), part)
         seen = stop
     return whole if seen == len(whole) else whole[:seen]

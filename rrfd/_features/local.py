@@ -34,9 +34,8 @@ def plane_centres(batch: "kernels.Batch") -> Floats:
 @lru_cache(256)
 def symmetric_pools(size: int) -> Cuts:
     """Cuts into pools that a flip maps onto themselves: any odd pixels go to the middle one."""
-    start = np.arange(0, max(size - kernels.POOL_SIDE // 2, 0) // 2 + 1, kernels.POOL_SIDE)
-    if size % kernels.POOL_SIDE == 0:
-        start = np.arange(0, size, kernels.POOL_SIDE)
+    half = max(size - kernels.POOL_SIDE // 2, 0) // 2 + 1
+    start = np.arange(0, half if size % kernels.POOL_SIDE else size, kernels.POOL_SIDE)
     return np.union1d(start, size - start).astype(np.int64)
 
 
@@ -50,7 +49,8 @@ def local_key(batch: "kernels.Batch", pooled: bool, n_jobs: int | None) -> Float
     def strip(pools: slice) -> Floats:
         cuts = down[pools.start : pools.stop + 1], across
         whole = (side[[0, -1]] for side in cuts)
-        return kernels.local_sums(batch, mixing(batch.channels), *whole, *cuts * pooled)[:, 0, 0]
+        pool_cuts = cuts if pooled else ()
+        return kernels.local_sums(batch, mixing(batch.channels), *whole, *pool_cuts)[:, 0, 0]
 
     rows = max(256, _TASK_PIXELS // batch.width)
     return reduce(iadd, run(strip, spans(len(down) - 1, rows // kernels.POOL_SIDE), n_jobs))

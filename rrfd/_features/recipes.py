@@ -110,11 +110,11 @@ def chosen_recipe(number: object) -> Recipe:
     """The recipe that a ``recipe`` argument names; the latest for None."""
     if number is None or isinstance(number, Recipe):
         return number or latest_recipe()
-    if check_count("recipe", number) not in RECIPES:
+    if (chosen := check_count("recipe", number)) not in RECIPES:
         raise ValueError(
             f"recipe is {number!r}; choose from {list(RECIPES)}, or None for the latest."
         )
-    return RECIPES[check_count("recipe", number)]
+    return RECIPES[chosen]
 
 
 def earlier(first: Recipe, second: Recipe) -> Recipe:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._utils.errors import ImageError
+from .decoded import is_on_or_off
 from .sources import Source, sources
 
 
@@ -31,17 +32,16 @@ def find_alpha(images: Any) -> tuple[Any, bool]:
         if image.channels_hint == 4 or (four_first and not image.channels_hint):
             pixels = image.load()[0]
             if pixels.shape[2] == 4:
-                if not _is_on_or_off(pixels[..., 3]):
+                if not _could_be_alpha(pixels[..., 3]):
                     return images, False
                 found = True
     return images, found
 
 
-def _is_on_or_off(band: NDArray[Any]) -> bool:
+def _could_be_alpha(band: NDArray[Any]) -> bool:
     if band.dtype.kind != "u" or band.itemsize > 2:
         return False
-    on = np.count_nonzero(band == np.iinfo(band.dtype).max)
-    return bool(0 < on == np.count_nonzero(band))
+    return is_on_or_off(band, np.iinfo(band.dtype).max) and bool(band.any())
 
 
 def refuse_one_image(images: Any, channels: int, alpha: bool = False) -> None:
