@@ -25,13 +25,11 @@ from ._features.describing import as_descriptors, count_of, gather, join_if_list
 from ._features.descriptors import Descriptors
 from ._features.recipes import chosen_recipe
 from ._features.settings import Settings
-from ._io.channels import common_channels
 from ._io.chunks import chunks
 from ._io.raster import Raster
 from ._io.sources import Source, source, sources
 from ._learn.neighbours import Neighbours, candidates, merge, nearest
-from ._scenes.maps import check_map_sizes
-from ._scenes.painting import Painter
+from ._scenes.drawing import render
 from ._storage.kinds.shards import (
     ANY_MANIFEST,
     MANIFEST,
@@ -365,8 +363,7 @@ def predict_map(
     dask.array.Array
         The map, with a chunk for each tile.
     """
-    fitted, sizes = model._model, check_map_sizes(window, stride)
-    painter = Painter(fitted.classes, output)
+    fitted = model._model
     if not hasattr(image, "shape"):
         raise TypeError("image must be a Dask array; for a file, use the model's own predict_map.")
     image = da.asarray(image, name=False)  # Dask may give an array and its transpose one name
@@ -375,15 +372,15 @@ def predict_map(
         np.zeros((), image.dtype), (image[..., :3] if has_alpha else image).shape
     )
     outline = replace(Raster.open(blank, downscale=fitted.settings.downscale), pixels=np.empty(0))
-    common_channels([outline.channels, fitted.embedding.channels])
-    grid = fitted.map_grid(outline, *sizes)
-    shared = delayed(Opaque((fitted, grid, painter)), traverse=False, pure=False)
+    drawing = model._drawing(lambda: outline, output, window, stride)
+    grid = drawing.grid
+    shared = delayed(Opaque((drawing, fitted.settings.alpha)), traverse=False, pure=False)
     rows: dict[int, list[da.Array]] = {}
     for core in grid.cores():
         part = outline.own_pixels(grid.pixels(core))
         task = delayed(partial(_map_tile, core=core, part=part, nodata=nodata), pure=False)
-        shape = painter.shape(grid.covered(core))
-        tile = da.from_delayed(task(image[part], shared), shape, painter.dtype)
+        shape = drawing.shape(grid.covered(core))
+        tile = da.from_delayed(task(image[part], shared), shape, drawing.dtype)
         rows.setdefault(core[0].start, []).append(tile)
     return da.concatenate([da.concatenate(row, axis=1) for row in rows.values()])  # type: ignore[no-any-return]
 
@@ -392,10 +389,11 @@ def _map_tile(
     pixels: NDArray[Any], shared: Opaque, core: Box, part: Box, nodata: float | None
 ) -> Any:
     """The map of one tile, from the pixels of the image's box ``part``."""
-    fitted, grid, painter = shared.value
-    pixels, mask, _ = source(pixels, nodata=nodata).with_alpha(fitted.settings.alpha).load()
+    drawing, alpha = shared.value
+    grid = drawing.grid
+    pixels, mask, _ = source(pixels, nodata=nodata).with_alpha(alpha).load()
     raster = replace(grid.raster, pixels=pixels, mask=mask, part=part)
-    return fitted.predict_map(replace(grid, raster=raster), painter, 1, core)
+    return render(drawing._replace(grid=replace(grid, raster=raster)), 1, sites=core)
 
 
 class _Part:

@@ -1,5 +1,7 @@
 """The default classifier, as a scikit-learn estimator."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,8 +17,10 @@ from .._io.sources import source
 from .._learn.classifier import Answers, Classifier, check_reject
 from .._learn.training import blank_rows, fit_classifier, indexable
 from .._learn.unknown import with_unknown
+from .._scenes.drawing import Drawing, render
 from .._scenes.maps import check_map_sizes
-from .._scenes.painting import Painter
+from .._scenes.painting import OUTPUTS
+from .._utils.checks import check_choice
 from .._utils.threads import check_n_jobs
 from .._utils.types import Floats
 from .base import HoldsModel, TakesImages
@@ -309,7 +313,8 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
         output: str = "labels",
         mask: Any = None,
         nodata: float | None = None,
-    ) -> NDArray[Any]:
+        out: Any = None,
+    ) -> Any:
         """Classify every pixel of one image that shows several textures.
 
         Windows are classified by their local key. The boundaries between them are then moved to
@@ -330,20 +335,31 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
             True inside. The result is then a masked array.
         nodata : float, optional
             A pixel value that stands for outside the mask.
+        out : array, optional
+            Where to write the map, a tile at a time: a NumPy, memory-mapped or Zarr array.
 
         Returns
         -------
         ndarray of shape (height, width), or (height, width, classes) for probabilities
             The map, in the image's own size. Probabilities are float32.
         """
+        opener = partial(self._raster, image, mask, nodata)
+        drawing = self._drawing(opener, output, window, stride)
+        return render(drawing, self.n_jobs, out, self.progress)
+
+    def _raster(self, image: Any, mask: Any = None, nodata: float | None = None) -> Raster:
+        settings = self._model.settings
+        given = source(image, mask, nodata).with_alpha(settings.alpha)
+        return Raster.open(given, downscale=settings.downscale)
+
+    def _drawing(
+        self, raster: Callable[[], Raster], output: str, window: int = 64, stride: int = 8
+    ) -> Drawing:
+        """The map of the raster, which is opened only once the arguments are known to be sound."""
         model, sizes = self._model, check_map_sizes(window, stride)
-        painter = Painter(model.classes, output)
+        check_choice("output", output, OUTPUTS)
         check_n_jobs(self.n_jobs)
-        raster = Raster.open(
-            source(image, mask, nodata).with_alpha(model.settings.alpha),
-            downscale=model.settings.downscale,
-        )
-        return model.predict_map(model.map_grid(raster, *sizes), painter, self.n_jobs)
+        return model.drawing(raster(), *sizes, output)
 
     def _check_collection(self, X: Any) -> None:
         self._model.check_collection(X)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -19,10 +19,11 @@ from .._io.channels import common_channels
 from .._io.layouts import refuse_one_image
 from .._io.raster import Raster
 from .._radon.divergence import Divergence, Terms
-from .._scenes.maps import MapGrid, map_grid, texture_map
+from .._scenes.drawing import Drawing
+from .._scenes.maps import map_grid, texture_drawing
 from .._scenes.painting import Painter
 from .._utils.blas import single_threaded_blas
-from .._utils.types import Box, Floats, Vectors
+from .._utils.types import Floats, Vectors
 from .colour import colour_of, is_neutral
 from .kernel_discriminant import KernelDiscriminant
 from .near_copies import NearCopies
@@ -124,24 +125,19 @@ class Classifier:
         labels = with_unknown(self.classes, unknown_label) if needs_unknown else self.classes
         return Answers(labels[codes.astype(np.intp)], *rest)
 
-    def map_grid(self, raster: Raster, window: int, stride: int) -> MapGrid:
-        """The grid on which this model maps a raster."""
-        return map_grid(raster, window, stride, len(self.classes), self.embedding.recipe.pooled)
+    def drawing(self, raster: Raster, window: int, stride: int, output: str) -> Drawing:
+        """This model's map of a raster, which leaves out the Radon keys."""
+        common_channels([raster.channels, self.embedding.channels])
+        grid = map_grid(raster, window, stride, len(self.classes), self.embedding.recipe.pooled)
+        scorer = partial(self._in_single_precision()._window_scores, depth=raster.depth)
+        return texture_drawing(grid, scorer, Painter(self.classes, output))
 
-    def predict_map(
-        self, grid: MapGrid, painter: Painter, n_jobs: int | None, sites: Box | None = None
-    ) -> NDArray[Any]:
-        """The map of these cells of the grid, or of all, without the Radon keys."""
-        quick = self._in_single_precision()
-
-        def scorer(sums: Floats, centres: Floats) -> Floats:
-            scores = np.empty((len(sums), len(self.classes)))
-            for model, rows in quick._share_out(sums, centres):
-                vectors = model.embedding.windows(sums[rows], centres, grid.raster.depth)
-                scores[rows] = model.discriminant.scores(vectors, None)
-            return scores
-
-        return texture_map(grid, scorer, painter, n_jobs, sites)
+    def _window_scores(self, sums: Floats, centres: Floats, depth: int) -> Floats:
+        scores = np.empty((len(sums), len(self.classes)))
+        for model, rows in self._share_out(sums, centres):
+            vectors = model.embedding.windows(sums[rows], centres, depth)
+            scores[rows] = model.discriminant.scores(vectors, None)
+        return scores
 
     def _in_single_precision(self) -> "Classifier":
         similarity = self.discriminant.similarity.in_single_precision()

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from .._features.embedding import Embedding
 from .._features.recipes import latest_recipe
 from .._io.raster import Raster
-from .._scenes.maps import check_map_sizes, map_grid, texture_map
+from .._scenes.drawing import render
+from .._scenes.maps import check_map_sizes, map_grid, texture_drawing
 from .._scenes.painting import Painter
 from .._scenes.sampling import sample_windows
 from .._utils.blas import single_threaded_blas
@@ -99,4 +100,4 @@ def segment(
 
     painter = Painter(np.arange(n_textures), "indices")
     grid = map_grid(raster, window, stride, n_textures, pooled=False)
-    return texture_map(grid, scorer, painter, n_jobs)
+    return render(texture_drawing(grid, scorer, painter), n_jobs)

@@ -1,8 +1,8 @@
 """A class for each pixel: classify windows, move the boundaries, and paint."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,16 +11,16 @@ from scipy.ndimage import gaussian_filter
 from scipy.special import softmax
 
 from .._features.local import key_length
-from .._io.raster import Raster, relative
-from .._utils.blas import single_threaded_blas
+from .._io.raster import Raster
 from .._utils.checks import check_count
-from .._utils.limits import MIN_SIDE, check_result_size
+from .._utils.limits import MIN_SIDE
 from .._utils.threads import run, spans
-from .._utils.types import Box, Codes, Floats
+from .._utils.types import Codes, Floats
 from .boundaries import refine
-from .painting import Painter, Verdict, with_mask
+from .drawing import Drawing
+from .painting import Painter, Verdict
 from .patches import PATCH, Patches
-from .walk import Axis, Grid, Tile, affordable_cells, affordable_sites, walk
+from .walk import CellGrid, Tile, affordable_cells, affordable_sites, cell_axes
 
 # From windows' local keys, and the centres that they share, to a row of scores for each window.
 Scorer = Callable[[Floats, Floats], Floats]
@@ -30,22 +30,11 @@ _ROOMY_TILE = 160  # cells a side; a tile smaller than this spends the differenc
 
 
 @dataclass(frozen=True)
-class MapGrid(Grid):
-    """A grid whose sites are its cells, which are ``cell`` pixels wide.
+class MapGrid(CellGrid):
+    """Cells with windows over them, which are ``window`` cells wide and ``step`` cells apart."""
 
-    Windows are ``window`` cells wide and ``step`` cells apart.
-    """
-
-    cell: int
     window: int
     step: int
-
-    def covered(self, sites: Box) -> Box:
-        """The image's own pixels under these cells."""
-        cuts = (axis.cuts for axis in self.axes)
-        return self.raster.own_pixels(
-            tuple(slice(at[s.start], at[s.stop]) for at, s in zip(cuts, sites, strict=True))
-        )
 
 
 def check_map_sizes(window: object, stride: object) -> tuple[int, int]:
@@ -66,34 +55,26 @@ def map_grid(raster: Raster, window: int, stride: int, class_count: int, pooled:
     tile_sites = max(8, min(side - 2 * halo, affordable_sites(raster, cell)))
     # What a halo cuts off fades with distance, but adds up over the many seams of small tiles.
     halo = max(halo, min(halo + 4 * PATCH, (min(side, _ROOMY_TILE) - tile_sites) // 2))
-    axes = []
-    for size in (raster.height, raster.width):
-        cuts = np.r_[0:size:cell, size].astype(np.int64)
-        around = np.arange(len(cuts) - 1)[:, None] + [-halo, halo + 1]
-        axes.append(Axis(cuts, around.clip(0, len(cuts) - 1)))
-    return MapGrid(raster, tuple(axes), tile_sites, pooled, cell, window_cells, step)
+    axes = cell_axes(raster, cell, halo)
+    return MapGrid(raster, axes, tile_sites, pooled, cell, window_cells, step)
 
 
-def texture_map(
-    grid: MapGrid, scorer: Scorer, painter: Painter, n_jobs: int | None, sites: Box | None = None
-) -> NDArray[Any]:
-    """The map of these cells, or of all, in the image's own pixels; masked if the image is."""
-    whole = grid.covered(sites or grid.sites)
-    size = math.prod(painter.shape(whole)) * painter.dtype.itemsize
-    check_result_size(size, "The map", "ask for indices, or map a part of the image")
-    out = np.empty(painter.shape(whole), painter.dtype)
+def texture_drawing(grid: MapGrid, scorer: Scorer, painter: Painter) -> Drawing:
+    """The map of the classes that ``scorer`` gives the grid's windows."""
+    return Drawing(grid, painter.dtype, painter.pixel_shape, partial(_draw, scorer, painter))
 
-    def score(tile: Tile) -> Verdict:
-        return _classify_tile(grid, tile, scorer, painter, n_jobs)
 
-    def output(tile: Tile, verdict: Verdict) -> None:
-        box = grid.covered(tile.core)
-        middles = [(cuts[:-1] + cuts[1:]) / 2 * grid.raster.downscale for cuts in tile.cuts]
-        painter.paint(out[relative(box, whole)], box, verdict, middles, n_jobs)
-
-    with single_threaded_blas():
-        walk(grid, score, output, sites)
-    return with_mask(out, grid.raster.inside(whole))
+def _draw(
+    scorer: Scorer,
+    painter: Painter,
+    grid: MapGrid,
+    tile: Tile,
+    out: NDArray[Any],
+    n_jobs: int | None,
+) -> None:
+    verdict = _classify_tile(grid, tile, scorer, painter, n_jobs)
+    middles = [(cuts[:-1] + cuts[1:]) / 2 * grid.raster.downscale for cuts in tile.cuts]
+    painter.paint(out, grid.covered(tile.core), verdict, middles, n_jobs)
 
 
 def _classify_tile(

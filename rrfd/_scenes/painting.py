@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from .._utils.checks import check_choice
 from .._utils.threads import run_all, spans
-from .._utils.types import Box, Codes, Floats, Mask
+from .._utils.types import Box, Codes, Floats
 
 OUTPUTS = ("labels", "indices", "probabilities")
 
@@ -39,9 +39,6 @@ class Painter:
         self.values = None if output == "probabilities" else classes
         self.pixel_shape = (count,) if self.values is None else ()
         self.dtype = np.dtype(np.float32) if self.values is None else classes.dtype
-
-    def shape(self, box: Box) -> tuple[int, ...]:
-        return *(side.stop - side.start for side in box), *self.pixel_shape
 
     def paint(
         self,
@@ -78,15 +75,6 @@ class Painter:
         planes = self.class_count if self.values is None else len(classes)
         height = max(1, min(64, (1 << 22) // (planes * len(across))))
         run_all(strip, spans(len(out), height), n_jobs)
-
-
-def with_mask(values: NDArray[Any], inside: Mask | None) -> NDArray[Any]:
-    """The map as a masked array, if its image has a mask."""
-    if inside is None:
-        return values
-    outside = np.empty(values.shape, bool)
-    np.logical_not(inside.T, out=outside.T)  # transposed, so that it spreads over any last axis
-    return np.ma.MaskedArray(values, outside)
 
 
 def _interpolation(pixels: slice, middles: Floats) -> NDArray[np.float32]:

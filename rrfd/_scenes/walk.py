@@ -81,6 +81,30 @@ class Grid:
         return tuple(box)
 
 
+@dataclass(frozen=True)
+class CellGrid(Grid):
+    """A grid whose sites are its cells, which are ``cell`` pixels wide, as a map's are."""
+
+    cell: int
+
+    def covered(self, sites: Box) -> Box:
+        """The image's own pixels under these cells."""
+        cuts = (axis.cuts for axis in self.axes)
+        return self.raster.own_pixels(
+            tuple(slice(at[s.start], at[s.stop]) for at, s in zip(cuts, sites, strict=True))
+        )
+
+
+def cell_axes(raster: Raster, cell: int, halo: int) -> tuple[Axis, ...]:
+    """Cells of this side from the image's corner, each of which needs ``halo`` more around it."""
+    axes = []
+    for size in (raster.height, raster.width):
+        cuts = np.r_[0:size:cell, size].astype(np.int64)
+        around = np.arange(len(cuts) - 1)[:, None] + [-halo, halo + 1]
+        axes.append(Axis(cuts, around.clip(0, len(cuts) - 1)))
+    return tuple(axes)
+
+
 def affordable_cells(bytes_a_cell: int) -> int:
     """The side, in cells, of the largest square tile that fits ``TILE_BYTES``."""
     return math.isqrt(TILE_BYTES // bytes_a_cell)
