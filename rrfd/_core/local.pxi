@@ -8,7 +8,6 @@ cpdef enum:
 cdef enum:
     PER_COLOUR = 3  # two slopes and a Laplacian
     MAX_VALUES = 64
-    LOCAL_TILE = MAX_READ - 2 * HALO - 12
     TABLE_PIXELS = 1536  # pixels whose values wait in the table until their products are summed
 
 cdef float[LEVELS] LEVEL_GAINS = [0.6, 1.2, 2.5, 5.0]
@@ -92,6 +91,16 @@ cdef inline vfloat root_length(vfloat a, vfloat b) noexcept nogil:
     return vsqrt(vsqrt(a * a + b * b))
 
 
+cdef inline void copy_inside(
+    const Pyramid* p, Py_ssize_t y, Py_ssize_t left, Py_ssize_t count, float* out
+) noexcept nogil:
+    """Write one for the pixels inside the mask, and zero for the others."""
+    cdef const float* mask = p.smoothed + row_offset(p, p.planes - 1, 0, y) + left
+    cdef Py_ssize_t i
+    for i in range(steps(count, LANES)):
+        vstore(out + i * LANES, vsplat(1) if p.image.mask == NULL else vload(mask + i * LANES))
+
+
 cdef void pixel_values(
     const Pyramid* p, Py_ssize_t y, Py_ssize_t left, Py_ssize_t count,
     float* values, Py_ssize_t pitch, const Pools* pools,
@@ -112,11 +121,7 @@ cdef void pixel_values(
     cdef Stencil s, coarse
     cdef Derivatives d
     cdef int level
-    if p.image.mask == NULL:
-        for i in range(vectors):
-            vstore(out + i * LANES, vsplat(1))
-    else:
-        memcpy(out, p.smoothed + row_offset(p, channels, 0, y) + left, size)
+    copy_inside(p, y, left, count, out)
     memcpy(out + pitch, p.normalised + row_offset(p, 0, 0, y) + left, size)
     out += 2 * pitch
     for i in range(vectors if running != NULL else 0):
@@ -215,8 +220,7 @@ cdef class LocalSums:
     def __cinit__(self, Batch batch, const double[:, ::1] mixing, Py_ssize_t cells):
         cdef Py_ssize_t i, width = min(batch.width, <Py_ssize_t>LOCAL_TILE)
         cdef bint masked = any([batch.images[i].mask != NULL for i in range(batch.count)])
-        for i in range(batch.channels * batch.channels):
-            self.mixing[i] = mixing[i // batch.channels, i % batch.channels]
+        copy_mixing(mixing, batch.channels, self.mixing)
         self.count = value_count(batch.channels)
         cells = min(cells, width)
         self.table_rows = max(TABLE_PIXELS // width, 8 if cells > 1 else 1)
@@ -261,17 +265,16 @@ cdef class LocalSums:
                 cells[count] = Cell(start - left, width, place, i)
                 place += round_up(self.table_rows * width, LANES) + LANES
                 count += 1
-        cdef Py_ssize_t top = max(0, ys[0] - HALO), edge = max(0, left - HALO)
         cdef Pyramid pyramid
         start_pyramid(
-            &pyramid, image, self.mixing, <float*>self.pyramid_memory.data, top, edge,
-            min(image.height, ys[ys.shape[0] - 1] + HALO) - top,
-            min(image.width, right + HALO) - edge,
+            &pyramid, image, self.mixing, <float*>self.pyramid_memory.data,
+            ys[0], ys[ys.shape[0] - 1], left, right,
         )
+        cdef Py_ssize_t top = pyramid.top, edge = pyramid.left
         for row in range(ys.shape[0] - 1):
             held = 0
             for y in range(ys[row], ys[row + 1]):
-                make_rows(&pyramid, LEVELS - 1, y - top + (1 << (LEVELS - 2)) + 1)
+                make_rows_around(&pyramid, y - top)
                 if count == 1 and image.mask == NULL:  # the row can go straight into the table
                     values = <float*>self.table_memory.data + held * (right - left)
                     pitch = self.table_pitch
@@ -367,7 +370,6 @@ def local_sums(
     if not (
         rises(ys, 0, batch.height) and rises(xs, 0, batch.width)
         and (not pooled or spans_the_same(pool_ys, ys) and spans_the_same(pool_xs, xs))
-        and mixing.shape[0] == mixing.shape[1] == batch.channels
     ):
         raise ValueError("the cuts must rise within the image")
     cdef LocalSums work = LocalSums(batch, mixing, columns)
@@ -379,9 +381,7 @@ def local_sums(
     cdef double* out
     cdef double unit
     cdef Py_ssize_t span = xs[columns] - xs[0]
-    cdef Py_ssize_t width = min(
-        round_up(steps(span, steps(span, LOCAL_TILE)), 16), <Py_ssize_t>LOCAL_TILE
-    )
+    cdef Py_ssize_t width = strip_width(span)
     with nogil:
         for i in range(batch.count):
             out, unit = &sums[i, 0, 0, 0], 1 / batch.images[i].scale

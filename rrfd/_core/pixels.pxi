@@ -183,6 +183,14 @@ cdef class Batch:
             image.mask_row_bytes = mask.strides[0]
         return 0
 
+    def expose(self, double offset, double scale):
+        """Have the kernels read every channel of every image as (value - offset) * scale."""
+        cdef Py_ssize_t i, c
+        for i in range(self.count):
+            self.images[i].scale = scale
+            for c in range(self.channels):
+                self.images[i].centre[c] = offset
+
     def peaks(self):
         """Each float image's largest inside magnitude (infinite for NaN); 0 for integers."""
         return [self.images[i].peak for i in range(self.count)]

@@ -10,6 +10,7 @@ cpdef enum:
 
 cdef enum:
     COLOUR_LEVELS = 3
+    LOCAL_TILE = MAX_READ - 2 * HALO - 12  # the widest box, in whole vectors
     RING = 32  # rows in each ring buffer
     MIRRORED = 8  # values kept beyond each end of a row
     ROW_START = 16  # floats before a row, which leave room for the mirrored values
@@ -42,13 +43,28 @@ cdef Py_ssize_t pyramid_floats(Py_ssize_t width, Py_ssize_t channels, bint maske
     )
 
 
+cdef inline Py_ssize_t strip_width(Py_ssize_t width) noexcept nogil:
+    """The width, in whole vectors, of the fewest equal boxes that cover this one."""
+    return round_up(steps(width, steps(width, LOCAL_TILE)), 16)
+
+
+cdef copy_mixing(const double[:, ::1] mixing, Py_ssize_t channels, float* out):
+    if not mixing.shape[0] == mixing.shape[1] == channels:
+        raise ValueError("the mixing must have a row and a column for each channel")
+    for i in range(channels * channels):
+        out[i] = mixing[i // channels, i % channels]
+
+
 cdef void start_pyramid(
     Pyramid* p, const Image* image, const float* mixing, float* memory,
-    Py_ssize_t top, Py_ssize_t left, Py_ssize_t height, Py_ssize_t width,
+    Py_ssize_t top, Py_ssize_t bottom, Py_ssize_t left, Py_ssize_t right,
 ) noexcept nogil:
+    """Start on the tile that holds this box of the image, and its halo."""
     cdef Py_ssize_t i, masked = image.mask != NULL
     p.image, p.mixing = image, mixing
-    p.top, p.left, p.height, p.width = top, left, height, width
+    p.top, p.left = max(0, top - HALO), max(0, left - HALO)
+    cdef Py_ssize_t width = min(image.width, right + HALO) - p.left
+    p.height, p.width = min(image.height, bottom + HALO) - p.top, width
     p.pitch, p.planes = pyramid_pitch(width), image.channels + masked
     p.spare = memory + ROW_START
     p.smoothed = p.spare + (image.channels + 1) * p.pitch
@@ -182,3 +198,9 @@ cdef void make_rows(Pyramid* p, int level, Py_ssize_t stop) noexcept nogil:
             if p.normalised != p.smoothed:
                 divide_by_mask(p, level, y)
         p.rows_made[level] = y + 1
+
+
+cdef inline void make_rows_around(Pyramid* p, Py_ssize_t y) noexcept nogil:
+    """Make all that the derivatives at the tile's row y need."""
+    if p.rows_made[LEVELS - 1] <= y + (1 << (LEVELS - 2)):
+        make_rows(p, LEVELS - 1, y + (1 << (LEVELS - 2)) + 1)

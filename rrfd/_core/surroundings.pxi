@@ -1,0 +1,405 @@
+# A pixel's features, and the probabilities that a network makes of them.
+#
+# Its own are its bands and the local key's values. Those of its surroundings are the means of the
+# same values, and the lengths of the mean phasors, on cells of 4, 8, 16, ... pixels. The network's
+# first layer is linear, so each grid's share of it is worked out on that grid and then enlarged.
+
+cpdef enum:
+    FINEST_CELL = 4
+
+cdef enum:
+    PHASOR_FIELDS = 4 * LEVELS  # the gradient's and the saddle's, as pairs
+    CHUNK = 64  # pixels whose features and hidden units stay in the first cache
+    CHUNK_PITCH = CHUNK + 16
+
+
+def feature_counts(int channels, bint oriented):
+    """How many features are bands (with the constant one), a pixel's own, and a grid's."""
+    cdef int values = value_count(channels)
+    return (
+        channels + 1, channels - 1 + values + LEVELS - 1,
+        values - 1 + PHASOR_FIELDS // 2 + oriented * 2 * LEVELS,
+    )
+
+
+cdef void own_features(
+    Pyramid* p, Py_ssize_t y, Py_ssize_t left, Py_ssize_t count, bint bands_only, float* out
+) noexcept nogil:
+    """Write out[feature][x]: the colour planes, the local key's values, the smoothed intensities.
+
+    There must be room for DIRECTIONS lines before `out`.
+    """
+    cdef Py_ssize_t i, channels = p.image.channels, size = 4 * round_up(count, LANES)
+    cdef float* values = out + (channels - 1) * CHUNK_PITCH
+    cdef Pools none
+    none.running = NULL
+    y, left = y - p.top, left - p.left
+    if bands_only:
+        make_rows(p, 0, y + 1)
+        copy_inside(p, y, left, count, values)
+        memcpy(values + <int>CHUNK_PITCH, p.smoothed + row_offset(p, 0, 0, y) + left, size)
+    else:
+        make_rows_around(p, y)
+        pixel_values(p, y, left, count, values - DIRECTIONS * CHUNK_PITCH, CHUNK_PITCH, &none)
+        values += value_count(channels) * CHUNK_PITCH
+        for i in range(1, LEVELS):
+            memcpy(values + (i - 1) * CHUNK_PITCH, p.normalised + row_offset(p, 0, i, y) + left, size)
+    for i in range(1, channels):
+        memcpy(out + (i - 1) * CHUNK_PITCH, p.smoothed + row_offset(p, i, 0, y) + left, size)
+
+
+cdef void grid_features(
+    Planes sums, Py_ssize_t row, bint oriented, float* out, Py_ssize_t pitch, float* spare
+) noexcept nogil:
+    """Write a row of a grid's features. `spare` is a line with zeros around it, then four more."""
+    cdef float[5] taps = [0.0625, 0.25, 0.375, 0.25, 0.0625]
+    cdef Py_ssize_t plane, i, x, values = sums.count - PHASOR_FIELDS, phasor
+    cdef float* inverse = spare + sums.pitch + 16
+    cdef float* cosines = inverse + sums.pitch
+    cdef const float* at
+    cdef vfloat mean, cos
+    for plane in range(sums.count):
+        filter_down(
+            sums.line(0, plane), sums.count * sums.pitch, taps, row - 2, 5, sums.rows,
+            sums.columns, spare,
+        )
+        phasor = (plane - values) // 2
+        for i in range(steps(sums.columns, LANES)):
+            x = i * LANES
+            at = spare + x
+            mean = binomial(at - 2, at - 1, at, at + 1, at + 2)
+            if plane == 0:
+                vstore(inverse + x, vsplat(1) / vmax(mean, vsplat(1e-3)))
+                continue
+            mean *= vload(inverse + x)
+            if plane < values:
+                vstore(out + (plane - 1) * pitch + x, mean)
+            elif (plane - values) % 2 == 0:
+                vstore(cosines + x, mean)
+            else:
+                cos = vload(cosines + x)
+                vstore(out + (values - 1 + phasor) * pitch + x, vsqrt(cos * cos + mean * mean))
+                if oriented and phasor % 2 == 0:
+                    vstore(out + (values - 1 + PHASOR_FIELDS // 2 + phasor) * pitch + x, cos)
+                    vstore(out + (values + PHASOR_FIELDS // 2 + phasor) * pitch + x, mean)
+
+
+cdef inline void sum_fours(const float* line, Py_ssize_t cells, unaliased out) noexcept nogil:
+    cdef Py_ssize_t x
+    for x in range(cells):
+        out[x] = (line[4 * x] + line[4 * x + 1]) + (line[4 * x + 2] + line[4 * x + 3])
+
+
+cdef void softmax_lines(
+    float* scores, int classes, const float* inside, Py_ssize_t count, float* out, Py_ssize_t pitch
+) noexcept nogil:
+    """From scores[class][x] to probabilities in out[class][x], which are zero outside the mask."""
+    cdef vfloat top, total, odds
+    cdef Py_ssize_t i, x
+    cdef int k
+    for i in range(steps(count, LANES)):
+        x = i * LANES
+        top, total = vload(scores + x), vsplat(0)
+        for k in range(1, classes):
+            top = vmax(top, vload(scores + k * CHUNK_PITCH + x))
+        for k in range(classes):
+            odds = exp_of_negative(vload(scores + k * CHUNK_PITCH + x) - top)
+            vstore(scores + k * CHUNK_PITCH + x, odds)
+            total += odds
+        total = vload(inside + x) / total
+        for k in range(classes):
+            vstore(out + k * pitch + x, vload(scores + k * CHUNK_PITCH + x) * total)
+
+
+@cython.final
+cdef class Surroundings:
+    """The features in a box of one image. Rows and columns count from that box's corner.
+
+    Each step fills some rows, so that threads can share it: `sum_cells`, then `halve` for each
+    coarser grid, then `describe` or `project` for each, and last `sample` or `classify`.
+    """
+
+    cdef Batch batch
+    cdef float mixing[MAX_CHANNELS * MAX_CHANNELS]
+    cdef Py_ssize_t top, left, height, width, bands, own, per_grid
+    cdef bint oriented
+    cdef readonly list sums
+
+    def __cinit__(self, Batch batch, const double[:, ::1] mixing, box, int grids, bint oriented):
+        self.batch, self.oriented = batch, oriented
+        copy_mixing(mixing, batch.channels, self.mixing)
+        self.top, self.left = box[0].start, box[1].start
+        self.height, self.width = box[0].stop - self.top, box[1].stop - self.left
+        if not (
+            0 <= self.top < box[0].stop <= batch.height
+            and 0 <= self.left < box[1].stop <= batch.width
+        ):
+            raise ValueError("the box must lie within the image")
+        self.bands, self.own, self.per_grid = feature_counts(batch.channels, oriented)
+        self.sums = [
+            Planes(
+                steps(self.height, FINEST_CELL << i), value_count(batch.channels) + PHASOR_FIELDS,
+                steps(self.width, FINEST_CELL << i),
+            )
+            for i in range(grids)
+        ]
+
+    cdef Scratch pyramid_memory(self):
+        return Scratch(4 * pyramid_floats(
+            min(self.batch.width, <Py_ssize_t>MAX_READ), self.batch.channels,
+            self.batch.images.mask != NULL,
+        ))
+
+    cdef void start(
+        self, Pyramid* p, Scratch memory, Py_ssize_t top, Py_ssize_t bottom,
+        Py_ssize_t left, Py_ssize_t right,
+    ) noexcept nogil:
+        start_pyramid(
+            p, self.batch.images, self.mixing, <float*>memory.data,
+            self.top + top, self.top + bottom, self.left + left, self.left + right,
+        )
+
+    def sum_cells(self, Py_ssize_t start, Py_ssize_t stop):
+        """Sum the values and the phasors over these rows of the finest cells."""
+        cdef Planes sums = self.sums[0]
+        sums.check_rows(start, stop)
+        cdef Py_ssize_t values = sums.count - PHASOR_FIELDS, span = strip_width(self.width)
+        cdef Py_ssize_t i, x, y, row, strip, left, count, chunk, pitch = (span + 16) | 16
+        cdef Py_ssize_t lines = FIELDS + values
+        cdef Scratch memory = self.pyramid_memory()
+        cdef Scratch rows = zeroed(4 * (lines * pitch + (DIRECTIONS + values) * CHUNK_PITCH))
+        cdef float* running = <float*>rows.data
+        cdef float* made = running + lines * pitch + DIRECTIONS * CHUNK_PITCH
+        cdef Py_ssize_t line_of[MAX_VALUES + PHASOR_FIELDS]
+        cdef Pools pools
+        cdef Pyramid pyramid
+        running_lines(values, line_of)
+        pools.pitch = pitch
+        with nogil:
+            for strip in range(steps(self.width, span)):
+                left = strip * span
+                count = min(span, self.width - left)
+                self.start(
+                    &pyramid, memory, start * FINEST_CELL, min(stop * FINEST_CELL, self.height),
+                    left, left + count,
+                )
+                for row in range(start, stop):
+                    for chunk in range(steps(count, CHUNK)):
+                        x = chunk * CHUNK
+                        pools.running = running + x
+                        for y in range(row * FINEST_CELL, min((row + 1) * FINEST_CELL, self.height)):
+                            make_rows_around(&pyramid, self.top + y - pyramid.top)
+                            pixel_values(
+                                &pyramid, self.top + y - pyramid.top,
+                                self.left + left + x - pyramid.left, min(count - x, <int>CHUNK),
+                                made - DIRECTIONS * CHUNK_PITCH, CHUNK_PITCH, &pools,
+                            )
+                            accumulate_rest(made, values, line_of, &pools, min(count - x, <int>CHUNK))
+                    for i in range(sums.count):
+                        memset(running + line_of[i] * pitch + count, 0, 4 * FINEST_CELL)
+                        sum_fours(
+                            running + line_of[i] * pitch, steps(count, FINEST_CELL),
+                            sums.line(row, i) + left // FINEST_CELL,
+                        )
+                        if strip == 0:
+                            sums.zero_end(row, i)
+                    memset(running, 0, 4 * lines * pitch)
+
+    def halve(self, int grid, Py_ssize_t start, Py_ssize_t stop):
+        """Make these rows of a grid's sums from the next finer grid's."""
+        if not 0 < grid < len(self.sums):
+            raise ValueError("there is no such grid")
+        cdef Planes fine = self.sums[grid - 1], coarse = self.sums[grid]
+        cdef Scratch spare = zeroed(4 * (fine.pitch + 32))
+        cdef Py_ssize_t row
+        coarse.check_rows(start, stop)
+        with nogil:
+            for row in range(start, stop):
+                halve_row(fine, coarse, row, <float*>spare.data + 16)
+
+    def describe(self, Planes sums, Planes out, Py_ssize_t start, Py_ssize_t stop):
+        """Write these rows of a grid's features."""
+        self.check_alike(sums, out, self.per_grid, start, stop)
+        cdef Scratch spare = zeroed(4 * (3 * sums.pitch + 32))
+        cdef Py_ssize_t row
+        with nogil:
+            for row in range(start, stop):
+                grid_features(
+                    sums, row, self.oriented, out.line(row, 0), out.pitch, <float*>spare.data + 16
+                )
+
+    def project(
+        self, Planes sums, const float[:, ::1] weights, Planes coarser, Planes out,
+        Py_ssize_t start, Py_ssize_t stop,
+    ):
+        """Write these rows of a grid's share of the hidden units, plus any coarser grids'."""
+        self.check_alike(sums, out, HIDDEN, start, stop)
+        if weights.shape[0] != self.per_grid or weights.shape[1] != HIDDEN:
+            raise ValueError("the weights do not fit the features")
+        cdef Enlarger enlarger = hidden_enlarger(coarser, 2, sums.columns)
+        cdef Scratch memory = zeroed(4 * ((3 + self.per_grid) * sums.pitch + 32))
+        cdef float* features = <float*>memory.data
+        cdef Py_ssize_t row
+        with nogil:
+            for row in range(start, stop):
+                grid_features(
+                    sums, row, self.oriented, features, sums.pitch,
+                    features + self.per_grid * sums.pitch + 16,
+                )
+                if enlarger is not None:
+                    enlarger.blend(row, 0, sums.columns)
+                    enlarger.stretch(0, sums.columns, out.line(row, 0), out.pitch)
+                multiply(
+                    Factor(&weights[0, 0], 1, HIDDEN), features, sums.pitch, HIDDEN, self.per_grid,
+                    sums.columns, out.line(row, 0), out.pitch, enlarger is not None,
+                )
+
+    cdef check_alike(self, Planes sums, Planes out, int count, Py_ssize_t start, Py_ssize_t stop):
+        if sums not in self.sums or (out.rows, out.count, out.columns) != (
+            sums.rows, count, sums.columns
+        ):
+            raise ValueError("the planes do not fit the grid")
+        sums.check_rows(start, stop)
+
+    def sample(self, list grids, const int64_t[::1] ys, const int64_t[::1] xs):
+        """The features of some pixels, in order of rising rows, with each described grid's."""
+        cdef Py_ssize_t i, f, strip, cell, count = ys.shape[0], span = strip_width(self.width)
+        if not (
+            xs.shape[0] == count > 0 and 0 <= ys[0] and ys[count - 1] < self.height
+            and np.all(np.diff(ys) >= 0) and 0 <= np.min(xs) and np.max(xs) < self.width
+            and all([grid.count == self.per_grid for grid in grids])
+        ):
+            raise ValueError("the pixels must lie within the box, in order")
+        result = np.empty((count, self.own + len(grids) * self.per_grid), np.float32)
+        cdef float[:, ::1] out = result
+        cdef Scratch memory = self.pyramid_memory()
+        cdef Scratch rows = zeroed(4 * (DIRECTIONS + self.own) * CHUNK_PITCH)
+        cdef float* made = <float*>rows.data + DIRECTIONS * CHUNK_PITCH
+        cdef Pyramid pyramid
+        cdef Planes planes
+        with nogil:
+            for strip in range(steps(self.width, span)):
+                self.start(
+                    &pyramid, memory, ys[0], ys[count - 1] + 1, strip * span,
+                    min((strip + 1) * span, self.width),
+                )
+                for i in range(count):
+                    if xs[i] // span == strip:
+                        own_features(&pyramid, self.top + ys[i], self.left + xs[i], 1, False, made)
+                        for f in range(self.own):
+                            out[i, f] = made[f * CHUNK_PITCH]
+        for f, planes in enumerate(grids):
+            cell = FINEST_CELL << f
+            with nogil:
+                for i in range(count):
+                    interpolate(
+                        planes, between(ys[i], cell, planes.rows),
+                        between(xs[i], cell, planes.columns), &out[i, self.own + f * self.per_grid],
+                    )
+        return result
+
+    def classify(
+        self, Planes surroundings, const float[:, ::1] first, const float[:, ::1] second,
+        const float[::1] bias, Py_ssize_t top, Py_ssize_t left, Planes out,
+        Py_ssize_t start, Py_ssize_t stop,
+    ):
+        """Write these rows of the probabilities of the pixels from (top, left) on.
+
+        `first` weighs their bands or all their own features, and `surroundings` is the rest.
+        """
+        cdef Py_ssize_t features = first.shape[0], span = strip_width(out.columns)
+        cdef int k, classes = out.count, padded = round_up(classes, BLOCK_ROWS)
+        out.check_rows(start, stop)
+        if not (
+            features in (self.bands, self.own) and first.shape[1] == second.shape[0] == HIDDEN
+            and second.shape[1] == bias.shape[0] == classes
+            and 0 <= top <= self.height - out.rows and 0 <= left <= self.width - out.columns
+        ):
+            raise ValueError("the network or the pixels do not fit the features")
+        cdef const float[:, ::1] outer = np.pad(second, ((0, 0), (0, padded - classes)))
+        cdef Enlarger enlarger = hidden_enlarger(surroundings, FINEST_CELL, self.width)
+        cdef Scratch memory = self.pyramid_memory()
+        cdef Scratch rows = zeroed(4 * (DIRECTIONS + self.own + HIDDEN + padded) * CHUNK_PITCH)
+        cdef float* made = <float*>rows.data + DIRECTIONS * CHUNK_PITCH
+        cdef float* hidden = made + self.own * CHUNK_PITCH
+        cdef float* scores = hidden + HIDDEN * CHUNK_PITCH
+        cdef Py_ssize_t i, strip, chunk, y, x, edge, width, count
+        cdef Pyramid pyramid
+        with nogil:
+            for strip in range(steps(out.columns, span)):
+                edge = left + strip * span
+                width = min(span, left + out.columns - edge)
+                self.start(&pyramid, memory, top + start, top + stop, edge, edge + width)
+                for y in range(top + start, top + stop):
+                    if enlarger is not None:
+                        enlarger.blend(y, edge, width)
+                    for chunk in range(steps(width, CHUNK)):
+                        x = edge + chunk * CHUNK
+                        count = min(edge + width - x, <int>CHUNK)
+                        own_features(
+                            &pyramid, self.top + y, self.left + x, count, features < self.own, made
+                        )
+                        if enlarger is not None:
+                            enlarger.stretch(x, count, hidden, CHUNK_PITCH)
+                        multiply(
+                            Factor(&first[0, 0], 1, HIDDEN), made, CHUNK_PITCH, HIDDEN, features,
+                            count, hidden, CHUNK_PITCH, enlarger is not None,
+                        )
+                        rectify(hidden, HIDDEN * CHUNK_PITCH)
+                        for k in range(padded):
+                            for i in range(CHUNK):
+                                scores[k * CHUNK_PITCH + i] = bias[k] if k < classes else 0
+                        multiply(
+                            Factor(&outer[0, 0], 1, padded), hidden, CHUNK_PITCH, padded, HIDDEN,
+                            count, scores, CHUNK_PITCH, True,
+                        )
+                        softmax_lines(
+                            scores, classes, made + (self.bands - 2) * CHUNK_PITCH, count,
+                            out.line(y - top, 0) + x - left, out.pitch,
+                        )
+
+
+cdef Enlarger hidden_enlarger(Planes coarser, Py_ssize_t factor, Py_ssize_t columns):
+    if coarser is None:
+        return None
+    if coarser.count != HIDDEN or coarser.columns != steps(columns, factor):
+        raise ValueError("the planes do not fit the grid")
+    return Enlarger(coarser, factor)
+
+
+cdef void running_lines(Py_ssize_t values, Py_ssize_t* line_of) noexcept nogil:
+    """Which running sum each field has. Those from FIELDS on are not the pooled key's."""
+    cdef Py_ssize_t i, level, value, own
+    for i in range(values):
+        line_of[i] = FIELDS + i if i else 0
+    for level in range(LEVELS):
+        value, own = 2 + level * PER_LEVEL, 1 + level * LEVEL_FIELDS
+        line_of[value], line_of[value + 2], line_of[value + 3] = own, own + 1, own + 2
+        for i in range(4):
+            line_of[values + 4 * level + i] = own + 3 + i % 2 + i // 2 * PHASORS
+
+
+cdef inline void accumulate_rest(
+    const float* made, Py_ssize_t values, const Py_ssize_t* line_of, const Pools* pools,
+    Py_ssize_t count,
+) noexcept nogil:
+    """Add to their running sums the values that `pixel_values` has not."""
+    cdef Py_ssize_t value, i
+    for value in range(values):
+        for i in range(steps(count, LANES) if line_of[value] >= FIELDS else 0):
+            accumulate(
+                pools.running + line_of[value] * pools.pitch + i * LANES,
+                vload(made + i * LANES) * vload(made + value * CHUNK_PITCH + i * LANES),
+            )
+
+
+cdef void interpolate(Planes planes, Between y, Between x, float* out) noexcept nogil:
+    cdef Py_ssize_t plane
+    cdef const float* above
+    cdef const float* below
+    cdef float before, after
+    for plane in range(planes.count):
+        above, below = planes.line(y.before, plane), planes.line(y.after, plane)
+        before = above[x.before] + y.share * (below[x.before] - above[x.before])
+        after = above[x.after] + y.share * (below[x.after] - above[x.after])
+        out[plane] = before + x.share * (after - before)
