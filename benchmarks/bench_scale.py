@@ -1,14 +1,18 @@
 """Large jobs and interrupts, each in a process of its own under a cap on memory and time."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
 import time
+import zlib
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 from inputs import textures
 
 import rrfd
@@ -161,6 +165,41 @@ def bench_interrupt(bound, name, setup, call, n_jobs):
     finally:
         process.kill()
     bound(f"Ctrl-C, {name}, n_jobs={n_jobs}", max(waits), "s", 0.5)
+
+
+def write_scene(path, height, width, layout):
+    """A compressed RGB TIFF of three textures, written without ever being held."""
+    blocks = textures(3, 512, classes=3)
+    starts = range(0, height, 512), range(0, width, 512)
+    if layout == "tiles":
+        parts = (blocks[(y + x) // 4096 % 3] for y in starts[0] for x in starts[1])
+        options = {"tile": (512, 512)}
+    else:
+        band = np.hstack([blocks[x // 4096 % 3] for x in starts[1]])[:, :width]
+        strips = [zlib.compress(band[y : y + 16].tobytes(), 1) for y in range(0, 512, 16)]
+        parts, options = islice(cycle(strips), height // 16), {"rowsperstrip": 16}
+    options |= {"compression": "zlib", "compressionargs": {"level": 1}, "bigtiff": True}
+    tifffile.imwrite(path, parts, shape=(height, width, 3), dtype="u1", **options)
+
+
+@pytest.mark.parametrize("layout", ["tiles", "strips"])
+@pytest.mark.parametrize("how", ["--model model", "-n 3"])
+def bench_a_scene_from_file_to_file(bound, tmp_path, how, layout):
+    """The whole process's peak. RRFD_SCENE_ROWS gives a lower scene of the same width."""
+    height = int(os.environ.get("RRFD_SCENE_ROWS", 40_000))
+    write_scene(scene := tmp_path / "scene.tif", height, 40_000, layout)
+    model = rrfd.RRFDClassifier().fit(textures(30, 64, classes=3), np.arange(30) % 3)
+    rrfd.save(model, tmp_path / "model")
+    # The peak that the system reports to a parent would include the parent's own.
+    code = (
+        "from rrfd._cli.main import main\n"
+        f"assert main('segment scene.tif {how} -o map.tif'.split()) == 0\n"
+        "print(open('/proc/self/status').read().partition('VmHWM:')[2].split()[0])"
+    )
+    peak = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path).split()[-1]
+    scene.unlink()
+    case = f"`rrfd segment {how.split()[0]}`, {height:,} × 40,000 RGB in {layout}, file to file"
+    bound(f"{case}: peak memory", int(peak) * 1024 / 1e6, "MB", 1000)
 
 
 def bench_a_map_larger_than_the_clusters_memory(bound):

@@ -20,6 +20,7 @@ __all__ = ["list_images", "load_folder", "specimen_groups"]
 _SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".tif", ".tiff", ".btf", ".bmp", ".gif"),
     *(".webp", ".pbm", ".pgm", ".ppm", ".pnm", ".pfm", ".jp2", ".j2k", ".avif", ".tga", ".npy"),
+    ".svs",
     # These cannot be read, but an error that names them beats dropping them silently.
     *(".heic", ".heif", ".jxl"),
 )

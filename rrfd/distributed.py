@@ -19,17 +19,16 @@ from distributed import Client, default_client
 from numpy.typing import NDArray
 
 from ._estimators.base import set_everywhere
-from ._estimators.classifier import RRFDClassifier
 from ._features import distances
 from ._features.describing import as_descriptors, count_of, gather, join_if_listed
 from ._features.descriptors import Descriptors
 from ._features.recipes import chosen_recipe
 from ._features.settings import Settings
 from ._io.chunks import chunks
-from ._io.raster import Raster
-from ._io.sources import Source, source, sources
+from ._io.scenes import ArrayScene
+from ._io.sources import Source, array_scene, sources
 from ._learn.neighbours import Neighbours, candidates, merge, nearest
-from ._scenes.drawing import render
+from ._scenes.drawing import Drawing, given_sizes, render
 from ._storage.kinds.shards import (
     ANY_MANIFEST,
     MANIFEST,
@@ -45,7 +44,7 @@ from ._utils.digests import digest
 from ._utils.errors import FormatError
 from ._utils.outputs import check_output
 from ._utils.threads import spans
-from ._utils.types import Box, StrPath
+from ._utils.types import Box, Mask, StrPath
 
 __all__ = ["describe", "kneighbors", "pairwise_distances", "predict", "predict_map", "transform"]
 
@@ -333,28 +332,31 @@ def _merged(parts: list[Neighbours], count: int) -> Neighbours:
 
 
 def predict_map(
-    model: RRFDClassifier,
+    model: Any,
     image: da.Array,
-    window: int = 64,
-    stride: int = 8,
+    window: int | None = None,
+    stride: int | None = None,
     *,
     output: str = "labels",
+    mask: Any = None,
     nodata: float | None = None,
 ) -> da.Array:
     """Map a Dask array lazily, on the very tiles that ``model.predict_map`` would use.
 
     Parameters
     ----------
-    model : RRFDClassifier
-        A fitted classifier.
+    model : estimator
+        A fitted one that has ``predict_map``.
     image : dask.array.Array of shape (height, width) or (height, width, channels)
         With chunks of any size.
-    window : int, default 64
-        The windows' side, in pixels after any downscaling.
-    stride : int, default 8
-        The size of the cells at which boundaries are placed, in the same pixels.
+    window : int, optional
+        A classifier's window, with the default of its ``predict_map``.
+    stride : int, optional
+        A classifier's stride, likewise.
     output : {"labels", "indices", "probabilities"}, default "labels"
         What each pixel holds.
+    mask : array of bool, optional
+        True inside; it may be a Dask array too. The chunks are then masked arrays.
     nodata : float, optional
         A pixel value that stands for outside the mask. The chunks are then masked arrays.
 
@@ -363,37 +365,38 @@ def predict_map(
     dask.array.Array
         The map, with a chunk for each tile.
     """
-    fitted = model._model
     if not hasattr(image, "shape"):
         raise TypeError("image must be a Dask array; for a file, use the model's own predict_map.")
     image = da.asarray(image, name=False)  # Dask may give an array and its transpose one name
-    has_alpha = fitted.settings.alpha and image.shape[2:] == (4,)
-    blank = np.broadcast_to(
-        np.zeros((), image.dtype), (image[..., :3] if has_alpha else image).shape
-    )
-    outline = replace(Raster.open(blank, downscale=fitted.settings.downscale), pixels=np.empty(0))
-    drawing = model._drawing(lambda: outline, output, window, stride)
-    grid = drawing.grid
-    shared = delayed(Opaque((drawing, fitted.settings.alpha)), traverse=False, pure=False)
+    mask = None if mask is None else da.asarray(mask, name=False)
+    opener = partial(model._raster, array_scene(image, "image"), mask, nodata)
+    drawing = model._drawing(opener, output, **given_sizes(model, window=window, stride=stride))
+    grid, raster = drawing.grid, drawing.grid.raster
+    blank = np.empty((0, 0, raster.scene.whole.shape[2]))  # each task brings its own pixels
+    shared = delayed(Opaque(_with_pixels(drawing, blank, None, None)), traverse=False, pure=False)
     rows: dict[int, list[da.Array]] = {}
     for core in grid.cores():
-        part = outline.own_pixels(grid.pixels(core))
-        task = delayed(partial(_map_tile, core=core, part=part, nodata=nodata), pure=False)
+        part = raster.own_pixels(grid.pixels(core))
+        task = delayed(partial(_map_tile, core=core, part=part), pure=False)
+        tile = task(image[part], None if mask is None else mask[part], shared)
         shape = drawing.shape(grid.covered(core))
-        tile = da.from_delayed(task(image[part], shared), shape, drawing.dtype)
-        rows.setdefault(core[0].start, []).append(tile)
+        rows.setdefault(core[0].start, []).append(da.from_delayed(tile, shape, drawing.dtype))
     return da.concatenate([da.concatenate(row, axis=1) for row in rows.values()])  # type: ignore[no-any-return]
 
 
-def _map_tile(
-    pixels: NDArray[Any], shared: Opaque, core: Box, part: Box, nodata: float | None
-) -> Any:
-    """The map of one tile, from the pixels of the image's box ``part``."""
-    drawing, alpha = shared.value
-    grid = drawing.grid
-    pixels, mask, _ = source(pixels, nodata=nodata).with_alpha(alpha).load()
-    raster = replace(grid.raster, pixels=pixels, mask=mask, part=part)
-    return render(drawing._replace(grid=replace(grid, raster=raster)), 1, sites=core)
+def _with_pixels(drawing: Drawing, pixels: Any, mask: Mask | None, part: Box | None) -> Drawing:
+    """The drawing, with a raster that holds only these pixels, of the image's box ``part``."""
+    raster = drawing.grid.raster
+    scene = replace(raster.scene, whole=ArrayScene(pixels, raster.name), mask=mask)
+    return drawing._replace(
+        grid=replace(drawing.grid, raster=replace(raster, scene=scene, part=part))
+    )
+
+
+def _map_tile(pixels: NDArray[Any], mask: Mask | None, shared: Opaque, core: Box, part: Box) -> Any:
+    drawing = _with_pixels(shared.value, pixels, mask, part)
+    drawn = render(drawing, 1, sites=core)
+    return np.ma.asarray(drawn) if drawing.grid.raster.scene.masked else drawn
 
 
 class _Part:

@@ -334,10 +334,8 @@ def _thinning(shape: tuple[int, ...]) -> tuple[slice, slice]:
 def _show(axes: Axes, image: Any, title: str, size: float = 12) -> None:
     """Show 8-bit pixels as they are and stretch any others. Outside the mask is clear."""
     raster = Raster.open(image)
-    pixels, mask = raster.pixels, raster.mask
-    few = _thinning(pixels.shape)
-    shown: NDArray[Any] = pixels[few].astype(np.float64)
-    inside = np.ones(shown.shape[:2], bool) if mask is None else mask[few]
+    pixels, inside = raster.thinned(_thinning(raster.shape)[0].step)
+    shown: NDArray[Any] = pixels.astype(np.float64)
     if shown.shape[2] != 3:
         shown = shown.mean(axis=2, keepdims=True).repeat(3, axis=2)
     low, high = (

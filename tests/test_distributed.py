@@ -168,6 +168,29 @@ def test_maps_of_a_dask_array(client, monkeypatch, output, nodata, downscale):
     np.testing.assert_array_equal(got, expected)
 
 
+class Windowless:
+    """A model with no sizes to choose, which looks at the image before it draws."""
+
+    def __init__(self, model):
+        self.model, self._raster = model, model._raster
+
+    def _drawing(self, open_raster, output):
+        self.seen = open_raster().read(np.s_[150:160, 0:10]).pixels[..., 0]
+        return self.model._drawing(open_raster, output)
+
+
+def test_any_model_maps_a_dask_array_within_a_mask(client, monkeypatch):
+    monkeypatch.setattr(walk, "TILE_SIDE", 160)
+    image, model = mosaic((200, 260))[0], Windowless(rrfd.RRFDClassifier().fit(IMAGES, LABELS))
+    inside = np.tri(200, 260, dtype=bool)
+    got = distributed.predict_map(model, da.from_array(image, 90), mask=inside).compute()
+    np.testing.assert_array_equal(model.seen, image[150:160, :10])
+    np.testing.assert_array_equal(got.mask, ~inside)
+    np.testing.assert_array_equal(got, model.model.predict_map(image, mask=inside))
+    with pytest.raises(ValueError, match="Windowless has no stride"):
+        distributed.predict_map(model, image, stride=4)
+
+
 def test_the_commands_take_a_scheduler(client, paths, tmp_path, capsys):
     folder, model = str(paths[0].parents[1]), str(tmp_path / "m")
     (paths[0].parent / "damaged.png").write_bytes(b"\x89PNG")

@@ -7,22 +7,33 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._utils.errors import ImageError
-from .._utils.limits import MAX_CHANNELS, MAX_PIXELS, MAX_SIDE, MIN_SIDE
+from .._utils.limits import (
+    MAX_CHANNELS,
+    MAX_PIXELS,
+    MAX_SCENE_PIXELS,
+    MAX_SCENE_SIDE,
+    MAX_SIDE,
+    MIN_SIDE,
+)
 
 _KERNEL_DTYPES = frozenset(map(np.dtype, (np.uint8, np.uint16, np.float32, np.float64)))
 _WRAP = "To pass one image, put it in a list: [image]."
 
 
-def check_size(height: int, width: int, channels: int, name: str) -> None:
-    """Raise `ImageError` unless an image of this size is within the stated limits."""
+def check_size(height: int, width: int, channels: int, name: str, tiled: bool = False) -> None:
+    """Raise `ImageError` unless an image of this size is within the stated limits.
+
+    They are wider for one that is ``tiled``: read a tile at a time.
+    """
     if height < MIN_SIDE or width < MIN_SIDE:
         raise ImageError(
             f"{name} is {height} × {width} pixels; each side must be at least {MIN_SIDE}."
         )
-    if height > MAX_SIDE or width > MAX_SIDE or height * width > MAX_PIXELS:
+    side, area = (MAX_SCENE_SIDE, MAX_SCENE_PIXELS) if tiled else (MAX_SIDE, MAX_PIXELS)
+    if max(height, width) > side or height * width > area:
         raise ImageError(
-            f"{name} is {height} × {width} pixels; the limits are {MAX_SIDE:,} a side and "
-            f"{MAX_PIXELS:,} in all. Reduce it or cut it into tiles."
+            f"{name} is {height} × {width} pixels; the limits are {side:,} a side and "
+            f"{area:,} in all. Reduce it or cut it into tiles."
         )
     if not 1 <= channels <= MAX_CHANNELS:
         raise ImageError(
@@ -44,7 +55,7 @@ def as_array(image: Any, name: str) -> NDArray[Any]:
     return array
 
 
-def as_pixels(array: NDArray[Any], name: str) -> NDArray[Any]:
+def as_pixels(array: NDArray[Any], name: str, tiled: bool = False) -> NDArray[Any]:
     """Check an array's shape and dtype, and view it as (H, W, C)."""
     shape = array.shape
     if len(shape) == 2:
@@ -58,7 +69,7 @@ def as_pixels(array: NDArray[Any], name: str) -> NDArray[Any]:
             "Use np.moveaxis(image, 0, -1), or np.moveaxis(images, 1, -1) for a stack."
         )
     height, width, channels = array.shape
-    check_size(height, width, channels, name)
+    check_size(height, width, channels, name, tiled)
     if array.dtype.kind in "uifb":
         return array
     # pandas gives object arrays for its nullable dtypes.

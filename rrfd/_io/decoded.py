@@ -43,7 +43,8 @@ def several_pictures(name: str) -> ImageError:
     """The error for a file with several pages or frames."""
     return ImageError(
         f"{name} has several pages or frames, so it is ambiguous. Pass the one you mean, as an "
-        "array or as frame.copy() from Pillow. If the pages are bands, pass one (H, W, C) array."
+        "array or as frame.copy() from Pillow. If the pages are bands, pass one (H, W, C) array. "
+        "If they are a TIFF's slices, rrfd segment --stack maps them all."
     )
 
 
@@ -104,4 +105,8 @@ def rgb_from_cmyk(inks: NDArray[Any], white: int) -> NDArray[Any]:
 
 def grey_if_neutral(colours: NDArray[Any]) -> NDArray[Any]:
     """Keep one channel if all are equal, as a palette has no other way to say that it is grey."""
-    return colours[..., :1] if (colours[..., 1:] == colours[..., :1]).all() else colours
+    return colours[..., :1] if is_neutral(colours) else colours
+
+
+def is_neutral(colours: NDArray[Any]) -> bool:
+    return bool((colours[..., 1:] == colours[..., :1]).all())

@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 
 MASK_SUFFIX = ".msk"  # GDAL may keep a TIFF's mask in a file beside it
 
-_TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 # How the decoders say that a file is sound, but beyond them.
 _UNSUPPORTED = re.compile(
     r"unsupported|not supported|not implemented|can ?not handle|Python objects|"
@@ -132,7 +132,7 @@ def opened(image: str | Encoded, name: str) -> Iterator[tuple[BinaryIO, int]]:
         yield file, status.st_size
 
 
-def read(image: str | Encoded | Image, name: str) -> Decoded:
+def read(image: str | Encoded | Image, name: str, indices: bool = False) -> Decoded:
     """Decode a file or a Pillow image.
 
     Parameters
@@ -141,6 +141,8 @@ def read(image: str | Encoded | Image, name: str) -> Decoded:
         A file's format comes from its content, not from its name.
     name : str
         What messages call the image.
+    indices : bool, default False
+        Give the numbers that a label image stores, not the colours that stand for them.
 
     Returns
     -------
@@ -152,9 +154,9 @@ def read(image: str | Encoded | Image, name: str) -> Decoded:
     ImageError
         If the file is missing, damaged, unsupported, ambiguous or past a limit.
     """
-    with _named_errors(name):
+    with named_errors(name):
         if isinstance(image, str | Encoded):
-            return _read_file(image, name)
+            return _read_file(image, name, indices)
         check_size(image.height, image.width, 1, name)
         with _pillow_lock:
             if _closed_unread(image):
@@ -165,13 +167,13 @@ def read(image: str | Encoded | Image, name: str) -> Decoded:
             check_still(image, name)
             image.load()
             if image.format == "TIFF" or KEPT_TAGS in image.info:
-                return from_loaded_tiff(image, name)
+                return from_loaded_tiff(image, name, indices)
             orientation = exif_orientation(image)
-        return upright(*pillow_samples(image), orientation)
+        return upright(*pillow_samples(image, indices), orientation)
 
 
 @contextlib.contextmanager
-def _named_errors(name: str) -> Iterator[None]:
+def named_errors(name: str) -> Iterator[None]:
     """Turn a decoder's error into an ``ImageError`` that names the image."""
     try:
         yield
@@ -190,7 +192,7 @@ def _named_errors(name: str) -> Iterator[None]:
         ) from error
 
 
-def _read_file(image: str | Encoded, name: str) -> Decoded:
+def _read_file(image: str | Encoded, name: str, indices: bool) -> Decoded:
     with opened(image, name) as (file, file_bytes):
         magic = file.read(MAGIC_BYTES)
         file.seek(0)
@@ -198,9 +200,9 @@ def _read_file(image: str | Encoded, name: str) -> Decoded:
             raise ImageError(f"{name} is empty; replace it or leave it out.")
         if magic.startswith(b"\x93NUMPY"):
             return Decoded(_read_npy(image), None, 0)
-        if magic.startswith(_TIFF_MAGIC):
+        if magic.startswith(TIFF_MAGIC):
             path = image if isinstance(image, str) else image.path
-            return _with_mask_file(read_tiff(file, file_bytes, name), path, name)
+            return _with_mask_file(read_tiff(file, file_bytes, name, indices), path, name)
         if magic.startswith(JPEG2000_MAGIC):
             return read_jpeg2000(file, name)
         try:
@@ -209,7 +211,7 @@ def _read_file(image: str | Encoded, name: str) -> Decoded:
             if not magic.startswith(b"\xff\xd8\xff"):
                 raise
             return read_unusual_jpeg(file, name)
-        return read_with_pillow(header, file, file_bytes, name)
+        return read_with_pillow(header, file, file_bytes, name, indices)
 
 
 def _read_npy(image: str | Encoded) -> Any:
@@ -225,9 +227,16 @@ def _read_npy(image: str | Encoded) -> Any:
     return np.ndarray(shape, dtype, image.data, file.tell(), order="F" if fortran else "C")
 
 
-def _with_mask_file(decoded: Decoded, path: str | None, name: str) -> Decoded:
+def mask_file(path: str | None, name: str) -> tuple[str, str] | None:
+    """The path of the mask beside a TIFF, and what messages call it, if there is one."""
     if path is None or not os.path.isfile(path + MASK_SUFFIX):
+        return None
+    return path + MASK_SUFFIX, f"The {MASK_SUFFIX} file of {name}"
+
+
+def _with_mask_file(decoded: Decoded, path: str | None, name: str) -> Decoded:
+    if not (beside := mask_file(path, name)):
         return decoded
-    marks = read(path + MASK_SUFFIX, f"The {MASK_SUFFIX} file of {name}").pixels
+    marks = read(*beside).pixels
     mask = as_mask(marked_inside(marks), decoded.pixels.shape[:2], name)
     return decoded._replace(visible=intersect(decoded.visible, mask))

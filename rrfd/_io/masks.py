@@ -69,23 +69,43 @@ def intersect(first: Mask | None, second: Mask) -> Mask:
     return second if first is None else first & second
 
 
-def bounding_box(mask: Mask, name: str) -> tuple[slice, slice]:
-    """The rows and columns that the mask spans. An empty or too small mask is refused."""
-    rows = np.flatnonzero(mask.any(axis=1))
-    if not rows.size:
+def unmasked(image: Any) -> Mask | None:
+    """Where no band of a masked array is masked; None for any other image."""
+    if isinstance(image, np.ma.MaskedArray) and np.ma.getmask(image) is not np.ma.nomask:
+        return ~differs(np.atleast_3d(np.ma.getmaskarray(image)), False)
+    return None
+
+
+def without_alpha(pixels: NDArray[Any], mask: Mask | None) -> tuple[NDArray[Any], Mask]:
+    """The colours of RGBA pixels, and the mask less those that are transparent."""
+    return pixels[..., :3], intersect(mask, pixels[..., 3] != 0)
+
+
+def check_region(height: int, width: int, name: str) -> None:
+    """Refuse a mask that spans nothing, or too little."""
+    if not height:
         raise ImageError(
             f"{name} has no pixel inside its mask. A mask is True inside; transparent, "
             "masked and nodata pixels are outside."
         )
-    down = slice(rows[0], rows[-1] + 1)
-    columns = np.flatnonzero(mask[down].any(axis=0))
-    height, width = rows[-1] - rows[0] + 1, columns[-1] - columns[0] + 1
     if min(height, width) < MIN_SIDE:
         raise ImageError(
             f"The region inside the mask of {name} spans {height} × {width} pixels; each side "
             f"must be at least {MIN_SIDE}. Use a larger region."
         )
-    return down, slice(columns[0], columns[-1] + 1)
+
+
+def bounding_box(mask: Mask, name: str) -> tuple[slice, slice]:
+    """The rows and columns that the mask spans. An empty or too small mask is refused."""
+    down = _span(mask.any(axis=1))
+    across = _span(mask[down].any(axis=0))
+    check_region(down.stop - down.start, across.stop - across.start, name)
+    return down, across
+
+
+def _span(used: Any) -> slice:
+    at = np.flatnonzero(used)
+    return slice(at[0], at[-1] + 1) if at.size else slice(0, 0)
 
 
 def crop(pixels: NDArray[Any], mask: Mask, name: str) -> tuple[NDArray[Any], Mask | None]:

@@ -72,13 +72,15 @@ def open_with_pillow(file: BinaryIO, magic: bytes, name: str) -> ImageFile:
         ) from None
 
 
-def read_with_pillow(image: ImageFile, file: BinaryIO, file_bytes: int, name: str) -> Decoded:
+def read_with_pillow(
+    image: ImageFile, file: BinaryIO, file_bytes: int, name: str, indices: bool
+) -> Decoded:
     shape = (image.height, image.width, len(image.getbands()))
     check_header(shape, math.prod(shape), file_bytes, name)
     check_still(image, name)
     deep = _full_depth_samples(image, file)
     if deep is None:
-        return upright(*pillow_samples(image), exif_orientation(image))
+        return upright(*pillow_samples(image, indices), exif_orientation(image))
     samples, white = deep
     return upright(*_split_alpha(samples), exif_orientation(image), white)
 
@@ -122,13 +124,20 @@ def _full_depth_samples(image: ImageFile, file: BinaryIO) -> tuple[NDArray[Any],
     return None
 
 
-def pillow_samples(image: Image) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
-    """A Pillow image's (H, W, C) pixels, and where they are visible if it has transparency."""
+def pillow_samples(
+    image: Image, indices: bool = False
+) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
+    """A Pillow image's (H, W, C) pixels, and where they are visible if it has transparency.
+
+    With ``indices``, a palette is not applied.
+    """
     mode = image.mode
     if mode in ("P", "PA"):
         shown = image.convert("RGBA" if image.has_transparency_data else "RGB")
         colours, visible = _split_alpha(np.asarray(shown))
-        return grey_if_neutral(colours), visible
+        return np.atleast_3d(np.asarray(image))[..., :1] if indices else grey_if_neutral(
+            colours
+        ), visible
     if mode in ("1", "La", "RGBa"):
         image = image.convert({"1": "L", "La": "LA", "RGBa": "RGBA"}[mode])
     elif mode in ("CMYK", "YCbCr", "HSV", "LAB", "RGBX"):

@@ -15,9 +15,11 @@ from .._utils.limits import MIN_SIDE
 from .._utils.types import Mask
 from . import files
 from .arrays import as_array, as_pixels, kernel_ready
-from .masks import as_mask, as_nodata, crop, differs, has_data, intersect
+from .masks import as_mask, as_nodata, crop, has_data, intersect, unmasked, without_alpha
 from .pillow_files import is_pillow
+from .scenes import ArrayScene, RestrictedScene, Scene, is_sliceable, outline
 from .snapshots import SeenFile, SizedSnapshots, Snapshots, file_version
+from .tiff_scenes import is_tiff, tiff_scene
 
 _END = object()
 
@@ -110,6 +112,36 @@ class Source:
             mask = intersect(mask, has_data(pixels, self._nodata))
         return pixels, mask, depth
 
+    def scene(self, indices: bool = False) -> RestrictedScene:
+        """Check the image, to be read a box at a time. ``indices`` is as in `files.read`."""
+        whole, mask = self._whole_scene(indices), self._mask
+        if is_sliceable(mask):
+            as_mask(outline(mask), whole.shape[:2], self.name)
+        elif mask is not None:
+            mask = as_mask(mask, whole.shape[:2], self.name)
+        if isinstance(self._image, str):
+            whole.stores += (self._image,)
+        return RestrictedScene(whole, mask, self._nodata, self._alpha and whole.shape[2] == 4)
+
+    @property
+    def may_be_empty(self) -> bool:
+        """Whether it is a scene made for a larger job, as a slice is, and so may be all outside."""
+        return isinstance(self._image, Scene)
+
+    def _whole_scene(self, indices: bool) -> Scene:
+        image, name, visible, depth = self._image, self.name, None, 0
+        if isinstance(image, Scene):
+            return image
+        if isinstance(image, SeenFile):
+            image = image.content(name)
+        if isinstance(image, str) and is_tiff(image, name):
+            return tiff_scene(image, name, indices)
+        if isinstance(image, str | files.Encoded) or is_pillow(image):
+            image, visible, depth = files.read(image, name, indices)
+        if not is_sliceable(image):
+            image, visible = as_pixels(as_array(image, name), name), unmasked(image)
+        return array_scene(image, name, visible, depth)
+
     def with_alpha(self, alpha: bool) -> Source:
         """The same image. With ``alpha``, a fourth of four channels is read as transparency."""
         if not alpha:
@@ -152,14 +184,18 @@ class Source:
             pixels, mask, depth = files.read(image, name)
             pixels = as_pixels(np.asarray(pixels), name)
         else:
-            pixels, mask, depth = as_pixels(as_array(image, name), name), None, 0
-            if isinstance(image, np.ma.MaskedArray) and np.ma.getmask(image) is not np.ma.nomask:
-                mask = ~differs(np.atleast_3d(np.ma.getmaskarray(image)), False)
+            pixels, mask, depth = as_pixels(as_array(image, name), name), unmasked(image), 0
         if self._alpha and pixels.shape[2] == 4:
-            pixels, mask = pixels[..., :3], intersect(mask, pixels[..., 3] != 0)
+            pixels, mask = without_alpha(pixels, mask)
         if self._mask is not None:
             mask = intersect(mask, as_mask(self._mask, pixels.shape[:2], name))
         return pixels, mask, depth
+
+
+def array_scene(array: Any, name: str, visible: Mask | None = None, depth: int = 0) -> Scene:
+    """Check an array that can be sliced, without reading it."""
+    as_pixels(outline(array), name, tiled=True)
+    return ArrayScene(array, name, visible, depth)
 
 
 def source(

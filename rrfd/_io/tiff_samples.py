@@ -15,6 +15,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from .._utils.limits import MAX_SEGMENT_BYTES
+from .arrays import check_size
 from .decoded import ORIENTATION_TAG, check_header, grey_if_neutral, turned
 from .pillow_files import pillow_samples
 
@@ -26,8 +28,11 @@ _FAX_COMPRESSIONS = (2, 3, 4)  # tifffile's names for them differ between its re
 _PADDING_BYTES = 1 << 20  # how far a file's only strip may run past its last row
 
 
-def check_page(page: TiffPage, file_bytes: int, name: str) -> int:
-    """Refuse a page that is too large, cut short or of an unknown kind; return its size."""
+def check_page(page: TiffPage, file_bytes: int, name: str, tiled: bool = False) -> None:
+    """Refuse a page that is too large, cut short or of an unknown kind.
+
+    A page that is to be read in parts (``tiled``), and can be, needs little memory at any size.
+    """
     from tifffile import PHOTOMETRIC
 
     bits = page.bitspersample
@@ -38,8 +43,11 @@ def check_page(page: TiffPage, file_bytes: int, name: str) -> int:
     if page.photometric > PHOTOMETRIC.CIELAB:
         kind = getattr(page.photometric, "name", page.photometric)
         raise NotImplementedError(f"TIFF colours of kind {kind}")
-    size = max(page.size, math.prod(page.chunks)) * page.dtype.itemsize
-    check_header(_shape(page), size, file_bytes, name)
+    divisible = page.is_final or segment_bytes(page) <= MAX_SEGMENT_BYTES
+    if tiled and divisible and not needs_rendering(page):
+        check_size(*_shape(page), name, tiled)
+    else:
+        check_header(_shape(page), max(page.nbytes, segment_bytes(page)), file_bytes, name)
 
     # tifffile would fill a truncated file with zeros, or decode it in part.
     if page.is_contiguous and not page.is_subsampled:
@@ -51,7 +59,12 @@ def check_page(page: TiffPage, file_bytes: int, name: str) -> int:
     listed = min(len(page.dataoffsets), len(page.databytecounts))
     if end > file_bytes or listed < math.prod(page.chunked):
         raise ValueError("part of the pixel data is missing")
-    return size
+
+
+def segment_bytes(page: TiffPage) -> int:
+    """The size of one of the page's tiles or strips, once decoded."""
+    assert page.dtype is not None
+    return math.prod(page.chunks) * page.dtype.itemsize
 
 
 def sample_bits(page: TiffPage) -> int:
@@ -109,9 +122,12 @@ def rendered(page: TiffPage, file: BinaryIO) -> NDArray[Any]:
 def stored_samples(page: TiffPage, mapped: bool = False) -> NDArray[Any]:
     """A page's (H, W, C) samples as they were written."""
     out = "memmap" if mapped and page.is_memmappable else None
-    samples = _corrected(page).asarray(out=out, squeeze=False, maxworkers=1)
-    # The axes are (planes, depth, H, W, interleaved samples); one of the two ends is 1.
-    return np.moveaxis(samples[:, 0], 0, 2).reshape(_shape(page))
+    return interleaved(corrected(page).asarray(out=out, squeeze=False, maxworkers=1))
+
+
+def interleaved(samples: NDArray[Any]) -> NDArray[Any]:
+    """(H, W, C) samples from tifffile's (planes, depth, H, W, bands), of which one end is 1."""
+    return np.moveaxis(samples[:, 0], 0, 2).reshape(*samples.shape[2:4], -1)
 
 
 def _shape(page: TiffPage) -> tuple[int, int, int]:
@@ -124,7 +140,7 @@ def _is_jpeg(page: TiffPage) -> bool:
     return page.compression in (COMPRESSION.JPEG, COMPRESSION.JPEG_LOSSY, COMPRESSION.ALT_JPEG)
 
 
-def _corrected(page: TiffPage) -> TiffPage:
+def corrected(page: TiffPage) -> TiffPage:
     """A copy of the page that tifffile decodes as libtiff would."""
     from tifffile import COMPRESSION, PHOTOMETRIC, TIFF
 
@@ -147,7 +163,7 @@ def _corrected(page: TiffPage) -> TiffPage:
     ):
         # Some programs pad the last strip to full height, and tifffile leaves no room for that.
         padded = page.tags.valueof("RowsPerStrip", 0) > page.imagelength
-        room = math.prod(page.chunks) * page.dtype.itemsize + padded * _PADDING_BYTES
+        room = segment_bytes(page) + padded * _PADDING_BYTES
         _decompress_with(page, partial(TIFF.DECOMPRESSORS[page.compression], out=room))
     return page
 

@@ -1,6 +1,8 @@
 """Dividing one image into textures, with no training."""
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,11 +11,11 @@ from numpy.typing import NDArray
 from .._features.embedding import Embedding
 from .._features.recipes import latest_recipe
 from .._io.raster import Raster
-from .._scenes.drawing import render
-from .._scenes.maps import check_map_sizes, map_grid, texture_drawing
+from .._scenes.drawing import Drawing, render
+from .._scenes.maps import MapGrid, Scorer, check_map_sizes, map_grid, texture_drawing
 from .._scenes.painting import Painter
 from .._scenes.sampling import sample_windows
-from .._utils.blas import single_threaded_blas
+from .._scenes.walk import Tile
 from .._utils.checks import check_count
 from .._utils.threads import check_n_jobs
 from .._utils.types import Floats
@@ -38,7 +40,9 @@ def segment(
     nodata: float | None = None,
     downscale: int = 1,
     n_jobs: int | None = None,
-) -> NDArray[Any]:
+    out: Any = None,
+    progress: bool = False,
+) -> Any:
     """Divide an image into textures, with no training.
 
     Windows are clustered by their local key, in the directions that differ across the image but
@@ -47,7 +51,7 @@ def segment(
     Parameters
     ----------
     image : array, path or Pillow image
-        Of any size; it is worked on in tiles.
+        Of any size. A TIFF, or an array such as Zarr's or Dask's, is read a tile at a time.
     n_textures : int
         At most this many are found. The limit is 64.
     window : int, default 32
@@ -66,6 +70,11 @@ def segment(
         First average blocks of this many pixels a side.
     n_jobs : int, optional
         Threads to use; all cores by default.
+    out : array or path, optional
+        Where to write the map, a tile at a time: a NumPy, memory-mapped or Zarr array, or a
+        ``.tif``, ``.png`` or ``.npy`` file. It is returned in the map's place.
+    progress : bool, default False
+        Show a progress bar on stderr.
 
     Returns
     -------
@@ -79,25 +88,55 @@ def segment(
     >>> segment(image, 2)[64, [20, 230]].tolist()
     [0, 1]
     """
+    rasters = cache(lambda: [Raster.open(image, mask, nodata, downscale)])
+    (drawing,) = find_textures(
+        rasters, n_textures, window, stride, illumination, oriented, n_jobs, progress
+    )
+    return render(drawing, n_jobs, out, progress)
+
+
+def find_textures(
+    rasters: Callable[[], Iterable[Raster]],
+    n_textures: int,
+    window: int,
+    stride: int,
+    illumination: str,
+    oriented: bool,
+    n_jobs: int | None,
+    progress: bool,
+) -> Iterator[Drawing]:
+    """A drawing of each slice that ``rasters`` opens, from one clustering of them all."""
     if check_count("n_textures", n_textures) > MAX_TEXTURES:
         raise ValueError(f"n_textures is {n_textures}, past the limit of {MAX_TEXTURES}.")
     window, stride = check_map_sizes(window, stride)
     # With no labels to weigh it, the pooled key's noise in small windows splits coarse textures.
     embedding = Embedding(1, illumination, oriented, recipe=latest_recipe().without("pooled"))
     check_n_jobs(n_jobs)
-    raster = Raster.open(image, mask, nodata, downscale)
-    embedding = replace(embedding, channels=raster.channels)
-    with single_threaded_blas():
-        grid = map_grid(raster, window, window // 4, n_textures, pooled=False)
-        windows = sample_windows(grid, embedding, n_jobs)
-        projection, uniform = slow_directions(windows, n_textures + _SPARE_DIRECTIONS)
-        centres, texture_of = cluster((windows @ projection)[:, uniform], n_textures)
+    embedding = replace(embedding, channels=next(iter(rasters())).channels)
+    painter = Painter(np.arange(n_textures), "indices")
+
+    def grids(stride: int = window // 4) -> Iterator[MapGrid]:
+        return (map_grid(raster, window, stride, n_textures, pooled=False) for raster in rasters())
+
+    @cache
+    def scorer() -> Scorer:
+        return _clustered(sample_windows(grids, embedding, n_jobs, progress), embedding, n_textures)
+
+    def draw(grid: MapGrid, tile: Tile, out: NDArray[Any], n_jobs: int | None) -> None:
+        # The clustering waits for the first tile, by when the map's destination has been checked.
+        texture_drawing(grid, scorer(), painter).draw(grid, tile, out, n_jobs)
+
+    return (Drawing(grid, painter.dtype, (), draw, painter.values) for grid in grids(stride))
+
+
+def _clustered(windows: Floats, embedding: Embedding, n_textures: int) -> Scorer:
+    """Cluster a sample of windows; returns what gives any window its texture."""
+    projection, uniform = slow_directions(windows, n_textures + _SPARE_DIRECTIONS)
+    centres, texture_of = cluster((windows @ projection)[:, uniform], n_textures)
 
     def scorer(sums: Floats, plane_centres: Floats) -> Floats:
         points = embedding.windows(sums, plane_centres, 0) @ projection
         nearest = texture_of[squared_distances(points, centres).argmin(axis=1)]
         return np.where(nearest[:, None] == np.arange(n_textures), 0, -np.inf)
 
-    painter = Painter(np.arange(n_textures), "indices")
-    grid = map_grid(raster, window, stride, n_textures, pooled=False)
-    return render(texture_drawing(grid, scorer, painter), n_jobs)
+    return scorer

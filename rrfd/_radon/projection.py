@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from .._core import kernels
 from .._io.batches import make_batch
 from .._io.raster import Raster
+from .._io.sources import source
 from .._utils.limits import check_result_size
 from .._utils.threads import check_n_jobs, run, spans
 from .._utils.types import Floats
@@ -94,7 +95,9 @@ def radon(image: Any, angles: ArrayLike | None = None, n_jobs: int | None = None
     if degrees.ndim != 1 or not np.isfinite(degrees).all():
         raise ValueError("angles must be a flat sequence of finite numbers, in degrees.")
     check_n_jobs(n_jobs)
-    raster = Raster.open(image)
+    given = source(image)
+    pixels, mask, _ = given.load()  # all of it is needed at once, so a scene's limits are too wide
+    raster = Raster.open(source(pixels, mask, name=given.name))
     height, width, channels = raster.shape
     offsets = int(np.ceil(np.hypot(height, width)))
     offsets += (offsets - width) % 2

@@ -1,6 +1,7 @@
 """A sample of an image's windows, each with its four neighbours, to find its textures in."""
 
 import math
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +10,12 @@ from scipy.ndimage import maximum_filter, uniform_filter
 
 from .._core import kernels
 from .._features.embedding import Embedding
+from .._utils.progress import counted
 from .._utils.threads import run, spans
 from .._utils.types import Codes, Cuts, Floats, Mask, Vectors
 from .maps import TASK_WINDOWS, MapGrid
 from .spikes import around, find_spikes
-from .walk import CellSums, Tile, walk
+from .walk import CellSums, Tile
 
 _SAMPLES = 4096
 _SHIFTS = np.array([(0, 0), (0, 1), (1, 0), (0, -1), (-1, 0)])
@@ -36,23 +38,37 @@ class _Part(NamedTuple):
     vectors: Vectors
 
 
-def sample_windows(grid: MapGrid, embedding: Embedding, n_jobs: int | None) -> Floats:
+def sample_windows(
+    grids: Callable[[], Iterable[MapGrid]], embedding: Embedding, n_jobs: int | None, progress: bool
+) -> Floats:
     """Vectors of a lattice of windows, then of their neighbours on each side: (5, windows, ...).
 
-    The sample is in row-major order, whatever the tiles.
+    ``grids`` gives a grid for each slice. The sample is in row-major order, whatever the tiles.
     """
-    rows, columns = (side.stop for side in grid.sites)
-    mask = grid.raster.mask
-    covered = rows * columns * (1 if mask is None else np.count_nonzero(mask) / mask.size)
+    covered, tiles = 0.0, 0
+    for grid in grids():
+        covered += math.prod(side.stop for side in grid.sites) * grid.raster.share_inside()
+        tiles += grid.tile_count()
     # At a multiple of the neighbours' distance, close samples share them.
     reach = (grid.window + 1) // 2
-    spacing = reach * math.ceil((covered / _SAMPLES) ** 0.5 / reach)
-    parts: list[_Part] = []
-    walk(
-        grid,
-        lambda tile: _sample_tile(grid, tile, embedding, spacing, reach, n_jobs),
-        lambda _, part: parts.append(part),
-    )
+    spacing = reach * max(1, math.ceil((covered / _SAMPLES) ** 0.5 / reach))
+
+    def sampled() -> Iterator[_Part]:
+        # Each slice has its own lattice, or a deep stack would be sampled only in a few places.
+        rng, phase = np.random.default_rng(0), np.zeros(2, int)
+        for number, grid in enumerate(grids()):
+            for core in grid.cores():
+                lattice = (
+                    np.arange(side.start + (at - side.start) % spacing, side.stop, spacing)
+                    for side, at in zip(core, phase, strict=True)
+                )
+                places = np.array(
+                    [at.ravel() for at in np.meshgrid(number, *lattice, indexing="ij")]
+                )
+                yield _sample_tile(grid, Tile(grid, core), embedding, places, reach, n_jobs)
+            phase = rng.integers(spacing, size=2)
+
+    parts = counted(sampled(), progress, tiles)
     places, facts, vectors = (np.concatenate(some, axis=1) for some in zip(*parts, strict=True))
     order = np.lexsort(places[::-1])
     if not order.size:
@@ -61,15 +77,13 @@ def sample_windows(grid: MapGrid, embedding: Embedding, n_jobs: int | None) -> F
 
 
 def _sample_tile(
-    grid: MapGrid, tile: Tile, embedding: Embedding, spacing: int, reach: int, n_jobs: int | None
+    grid: MapGrid, tile: Tile, embedding: Embedding, places: Codes, reach: int, n_jobs: int | None
 ) -> _Part:
-    """Sample every ``spacing`` cells, with neighbours ``reach`` cells away."""
+    """Sample the cells at (slice, row, column) ``places``, with neighbours ``reach`` cells away."""
     cells = tile.local_key(n_jobs)
-    lattice = (np.arange(s.start + -s.start % spacing, s.stop, spacing) for s in tile.core)
-    places = np.array([at.ravel() for at in np.meshgrid(*lattice, indexing="ij")])
     (ys, row), (xs, column) = (
         np.unique((at - held.start + reach * shifts[:, None]).ravel(), return_inverse=True)
-        for at, held, shifts in zip(places, tile.cells, _SHIFTS.T, strict=True)
+        for at, held, shifts in zip(places[1:], tile.cells, _SHIFTS.T, strict=True)
     )
     sums = cells.windows(ys, xs, grid.window)
     which = (row * len(xs) + column).reshape(len(_SHIFTS), -1)

@@ -16,6 +16,7 @@ from .._core import kernels
 from .._features.local import whole_pools
 from .._io.raster import Raster
 from .._utils.packing import triangle_index
+from .._utils.progress import counted
 from .._utils.types import Box, Cuts, Floats, Mask
 from .wild import guarded_cell_sums, read_within_limits
 
@@ -63,6 +64,10 @@ class Grid:
             for side in sites or self.sites
         )
         return product(*sides)
+
+    def tile_count(self, sites: Box | None = None) -> int:
+        sides = (side.stop - side.start for side in sites or self.sites)
+        return math.prod(math.ceil(side / self.tile_sites) for side in sides)
 
     def cells(self, core: Box) -> Box:
         """The cells that these sites need."""
@@ -185,12 +190,13 @@ def walk(
     score: Callable[[Tile], Scores],
     output: Callable[[Tile, Scores], object],
     sites: Box | None = None,
+    progress: bool = False,
 ) -> None:
     """Score each tile of these sites, or of all, and hand its scores to ``output``.
 
     Only one tile is held at a time. Threads share the work within it.
     """
-    for core in grid.cores(sites):
+    for core in counted(grid.cores(sites), progress, grid.tile_count(sites)):
         tile = Tile(grid, core)
         output(tile, score(tile))
         del tile  # before the next one is read

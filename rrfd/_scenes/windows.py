@@ -38,6 +38,7 @@ def describe_windows(
     downscale: int = 1,
     recipe: int | None = None,
     n_jobs: int | None = None,
+    progress: bool = False,
 ) -> Descriptors:
     """Describe every square window of one image.
 
@@ -47,7 +48,7 @@ def describe_windows(
     Parameters
     ----------
     image : array, path or Pillow image
-        Of any size; it is worked on in tiles.
+        Of any size. A TIFF, or an array such as Zarr's or Dask's, is read a tile at a time.
     window : int, default 64
         The windows' side, in pixels after any downscaling.
     stride : int, default 16
@@ -71,6 +72,8 @@ def describe_windows(
         Which statistics ``local=True`` adds; by default those of the latest recipe.
     n_jobs : int, optional
         Threads to use; all cores by default.
+    progress : bool, default False
+        Show a progress bar on stderr.
 
     Returns
     -------
@@ -111,7 +114,7 @@ def describe_windows(
         for name, values in statistics.items():
             result[name][tile.core] = values
 
-    walk(grid, score, output)
+    walk(grid, score, output, progress=progress)
     flat = {name: column.reshape(-1, *column.shape[2:]) for name, column in result.items()}
     return Descriptors(settings, raster.channels, flat, (rows, columns))
 

@@ -5,6 +5,10 @@ from .._core import kernels
 MIN_SIDE = 8
 MAX_SIDE = 1 << 17
 MAX_PIXELS = 1 << 30
+# Of a scene, which is read a tile at a time.
+MAX_SCENE_SIDE = 1 << 20
+MAX_SCENE_PIXELS = 1 << 36
+MAX_SEGMENT_BYTES = 1 << 28  # a TIFF with a larger tile or strip has the limits of a whole image
 MAX_CHANNELS = kernels.MAX_CHANNELS
 # Fourth powers of the ratio of two images' scales must fit in float64.
 MIN_MAGNITUDE = 1e-50

@@ -18,14 +18,18 @@ class Replaceable(NamedTuple):
     matches: Callable[[Path], bool]
 
 
-def check_output(path: StrPath, replaceable: Replaceable, force: bool) -> None:
-    """Refuse a path that cannot be written, or whose file would be a loss."""
+def check_output(path: StrPath, replaceable: Replaceable, force: bool | None) -> None:
+    """Refuse a path that cannot be written, or whose file would be a loss.
+
+    ``force`` is None where the user has no such option.
+    """
     target = check_writable(path)
     # An empty file is no loss, and is what mktemp and tempfile hand over.
     if not force and target.exists() and target.stat().st_size and not replaceable.matches(target):
+        fix = "remove the file" if force is None else "give --force (in Python, force=True)"
         raise FileExistsError(
             f"{os.fspath(path)} exists and is not {replaceable.name}, so rrfd will not overwrite "
-            "it. Choose another name, or give --force (in Python, force=True)."
+            f"it. Choose another name, or {fix}."
         )
 
 
@@ -47,7 +51,7 @@ def check_apart(outputs: Sequence[StrPath], inputs: Iterable[StrPath]) -> None:
 
 
 def write_output(
-    path: StrPath, replaceable: Replaceable, force: bool
+    path: StrPath, replaceable: Replaceable, force: bool | None
 ) -> AbstractContextManager[IO[bytes]]:
     """Open a file that appears whole or not at all, if ``check_output`` allows it."""
     check_output(path, replaceable, force)

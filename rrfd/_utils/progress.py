@@ -7,15 +7,20 @@ Result = TypeVar("Result")
 
 
 def with_progress(
-    results: Iterable[tuple[int, Result]], progress: bool, count: int
+    results: Iterable[tuple[int, Result]], progress: bool, count: int, unit: str = "image"
 ) -> Iterator[Result]:
-    """Yield the result of each (images done, result), with a bar if ``progress`` is set."""
+    """Yield the result of each (units done, result), with a bar if ``progress`` is set."""
     if not progress:
         yield from (result for _, result in results)
         return
     from tqdm import tqdm
 
-    with tqdm(total=count or None, unit="image", leave=False) as bar:
+    with tqdm(total=count or None, unit=unit, leave=False) as bar:
         for done, result in results:
             bar.update(done)
             yield result
+
+
+def counted(tiles: Iterable[Result], progress: bool, count: int) -> Iterator[Result]:
+    """Yield each of ``count`` tiles, with a bar if ``progress`` is set."""
+    return with_progress(((1, tile) for tile in tiles), progress, count, "tile")

@@ -96,9 +96,9 @@ def test_outputs_that_cannot_be_written_are_refused_before_the_work(refusal):
 
 
 def test_a_file_that_arrives_during_the_work_is_kept(monkeypatch):
-    def slow_map(job):
+    def slow_map(job, real=segment._map):
         shutil.copy("photo.png", "new.png")
-        return np.eye(64, dtype=int), np.arange(2)
+        return real(job)
 
     monkeypatch.setattr(segment, "_map", slow_map)
     assert main(["segment", "scene.png", "-n", "2", "-o", "new.png"]) == 1

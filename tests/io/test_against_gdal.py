@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
+from stores import assert_boxes_match_the_whole
 
 from rrfd._io.sources import source
 
@@ -81,6 +82,7 @@ def test_tiff(tmp_path, case):
     assert_allclose(picture.pixels, expected, atol=8 if codec == "jpeg" else 0)
     assert picture.depth == (max(bits, 8) if dtype in ("uint8", "uint16") else 0)
     assert picture.mask is None
+    assert_boxes_match_the_whole(path)
     ordinary = (count, photometric) in ((1, "minisblack"), (3, "rgb"), (3, "ycbcr"))
     if ordinary and (dtype, bits) == ("uint8", 8) and codec in ("lzw", "deflate", "jpeg"):
         with Image.open(path) as image:
@@ -105,6 +107,7 @@ def test_nodata_in_a_sparse_file(tmp_path, codec, interleave, dtype, nodata):
     pixels, mask, _ = source(write(tmp_path / "a.tif", bands, **options)).load()
     assert_array_equal(pixels, np.moveaxis(bands, 0, 2))
     assert_array_equal(mask, INSIDE)
+    assert_boxes_match_the_whole(tmp_path / "a.tif")
 
 
 def test_lerc_keeps_nan_and_alpha_in_its_masks(tmp_path):
@@ -118,6 +121,7 @@ def test_lerc_keeps_nan_and_alpha_in_its_masks(tmp_path):
     pixels, mask, _ = source(path).load()
     assert_array_equal(mask, INSIDE)
     assert_array_equal(pixels[INSIDE], bands[:3, INSIDE].T)
+    assert_boxes_match_the_whole(path)
 
 
 @pytest.mark.parametrize("internal", [False, True])
@@ -128,6 +132,7 @@ def test_masks_beside_overviews(tmp_path, internal, codec):
         with rasterio.open(path, "r+") as file:
             file.build_overviews([2])
     assert_array_equal(source(path).open().mask, INSIDE)
+    assert_boxes_match_the_whole(path)
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 4, 5])

@@ -13,9 +13,11 @@ import pytest
 import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
+from stores import assert_boxes_match_the_whole
 
 import rrfd
 from rrfd._io import files, tiff_files
+from rrfd._io.raster import Raster
 from rrfd._io.sources import source, sources
 from rrfd._utils.errors import ImageError
 
@@ -39,11 +41,15 @@ def check(image, twin, mask=None, depth=None):
     assert_array_equal(picture.pixels, np.atleast_3d(twin), strict=True)
     assert_array_equal(picture.mask, mask)
     assert picture.depth == (depth or {"uint8": 8, "uint16": 16}.get(twin.dtype.name, 0))
+    assert_boxes_match_the_whole(image)
 
 
 def refused(image, message):
     with pytest.raises(ImageError, match=message) as error:
         source(image).open()
+    if "declares" not in message:  # a scene's limits are wider
+        with pytest.raises(ImageError, match=message):
+            Raster.open(image).thinned(1)
     return str(error.value)
 
 
@@ -521,6 +527,7 @@ def test_tiffs_that_libtiff_renders_are_upright(path, mode, compression, orienta
     shown.info["exif"] = exif(orientation).tobytes()
     twin = np.atleast_3d(ImageOps.exif_transpose(shown))
     assert_allclose(source(path).open().pixels, twin, atol=1)
+    assert_boxes_match_the_whole(path)
 
 
 @pytest.mark.parametrize("photometric", ["rgb", "ycbcr", "minisblack"])
@@ -530,6 +537,7 @@ def test_planar_jpeg_tiff(path, photometric):
     options = {"planarconfig": "separate", "compression": "jpeg", "subsampling": (1, 1)}
     tifffile.imwrite(path, planes, photometric=photometric, **options)
     assert_allclose(source(path).open().pixels, flat, atol=3)
+    assert_boxes_match_the_whole(path)
 
 
 @pytest.mark.parametrize(
@@ -564,6 +572,7 @@ def test_the_nodata_tag(path, dtype, text, fill, one_band_spoils):
     tifffile.imwrite(path, pixels, photometric="rgb", extratags=nodata_tag(text))
     assert_array_equal(source(path).open().mask, inside)
     assert_array_equal(source(path).load()[1], inside)
+    assert_boxes_match_the_whole(path)
 
 
 def test_the_nodata_tag_of_a_loaded_pillow_image(path):

@@ -1,7 +1,11 @@
 """``rrfd segment``."""
 
 from argparse import ArgumentParser
-from typing import Any
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from itertools import chain, groupby
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,12 +13,20 @@ from numpy.typing import NDArray
 import rrfd
 
 from ..._io.figure_files import check_figure_path, write_figure
-from ..._io.map_files import check_map_path, write_map
+from ..._io.legends import Legend
+from ..._io.map_files import MapPage, Piece, check_map_path, write_pages
 from ..._io.marks import MARKED
+from ..._io.raster import Raster, thinning
+from ..._io.scenes import SceneMask
+from ..._io.sources import Source, source
+from ..._io.tiff_scenes import tiff_slices
+from ..._learn.segmentation import find_textures
+from ..._scenes.drawing import Drawing, given_sizes, pieces
+from ..._utils.limits import MIN_SIDE
+from ..._utils.progress import counted
 from ..._utils.text import Row
 from ..job import Job
 from ..options import (
-    VECTOR_OPTIONS,
     add_force_option,
     add_vector_options,
     default_of,
@@ -23,6 +35,8 @@ from ..options import (
 )
 from ..results import table
 from ..streams import tell
+
+_PLOTTED_SIDE = 2000  # pixels
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -33,10 +47,22 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("-o", "--output", metavar="MAP", help="write each pixel's number to a .png, .tif or .npy")
     add("--plot", metavar="FIGURE", help="draw the map over the image, into this file")
     add_force_option(parser)
+    add("--mask", metavar="IMAGE", help="leave out where this is black or transparent")
+    add("--nodata", type=float, metavar="VALUE", help="leave out pixels of this value, or nan")
+    add("--stack", action="store_true", help="map each page of a TIFF as a slice")
     window, stride = (default_of(rrfd.segment, name) for name in ("window", "stride"))
     add("--window", type=int, help=f"default: {window}, or that of predict_map with a model")
     add("--stride", type=int, help=f"default: {stride}")
     add_vector_options(parser, recipe=False)
+
+
+class _Maps(NamedTuple):
+    """A drawing of class indices for each slice, and each class's number in a file and label."""
+
+    slices: int
+    drawings: Iterator[Drawing]
+    numbers: NDArray[Any]
+    labels: NDArray[Any]
 
 
 def run(job: Job) -> list[Row]:
@@ -44,34 +70,110 @@ def run(job: Job) -> list[Row]:
     if (arguments.textures is None) == (arguments.model is None):
         raise ValueError("Give either -n, the number of textures to find, or --model.")
     if arguments.output:
-        check_map_path(arguments.output)
+        check_map_path(arguments.output, arguments.stack)
+    if arguments.plot and arguments.stack:
+        raise ValueError("--plot draws one picture; with --stack, give -o.")
     if arguments.plot:
         check_figure_path(arguments.plot)
     job.check_outputs(
         (arguments.output, MARKED),
         (arguments.plot, MARKED),
-        inputs=[arguments.image, arguments.model],
+        inputs=[arguments.image, arguments.model, arguments.mask],
     )
 
-    numbers, classes = _map(job)
+    maps = _map(job)
+    first = next(maps.drawings)
+    tally = _Tally(first.grid.raster, len(maps.labels))
+    legend = Legend.of_classes(maps.numbers, maps.labels)
+    numbers = maps.numbers.astype(legend.dtype)
+    every = (
+        ((page, drawing.grid.raster.scene.geo_tags), piece)
+        for page, drawing in enumerate(chain([first], maps.drawings))
+        for piece in pieces(drawing, job.n_jobs)
+    )
+    drawn = counted(every, job.progress, maps.slices * first.grid.tile_count())
     if arguments.output:
-        write_map(numbers, arguments.output, len(classes), force=arguments.force)
+        pages = (
+            MapPage((p._replace(values=numbers[tally.add(p)]) for _, p in some), geo_tags)
+            for (_, geo_tags), some in groupby(drawn, itemgetter(0))
+        )
+        sides = first.grid.raster.shape[:2]
+        shape = (maps.slices, *sides) if arguments.stack else sides
+        write_pages(pages, arguments.output, shape, legend, arguments.force)
+    else:
+        for _, piece in drawn:
+            tally.add(piece)
     if arguments.plot:
-        figure = rrfd.plot.texture_map(arguments.image, numbers, classes)
+        figure = rrfd.plot.texture_map(tally.thinned_image(), tally.thinned_map, maps.labels)
         write_figure(figure, arguments.plot, arguments.force)
     if not (arguments.output or arguments.plot) and job.progress:
         tell("rrfd: to keep the map, give -o or --plot.")
-    pixels = np.array([np.ma.sum(numbers == number) for number in range(len(classes))])
-    return table(number=np.arange(len(classes)), label=classes, share=pixels / pixels.sum())
+    shares = tally.pixels / max(1, tally.pixels.sum())
+    return table(number=maps.numbers, label=maps.labels, share=shares)
 
 
-def _map(job: Job) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Each pixel's class number, and the classes."""
-    arguments, sizes = job.arguments, given(job.arguments, "window", "stride")
+def _map(job: Job) -> _Maps:
+    arguments = job.arguments
     if arguments.model is None:
-        options = given(arguments, *VECTOR_OPTIONS) | sizes
-        numbers = rrfd.segment(arguments.image, arguments.textures, **options, n_jobs=job.n_jobs)
-        return numbers, np.arange(arguments.textures)
+        return _found_maps(job)
     refuse_vector_options(arguments, "a model")
-    model = job.load(arguments.model, "predict_map", "a classifier of the default method")
-    return model.predict_map(arguments.image, **sizes, output="indices"), model.classes_
+    model = job.load(arguments.model, "predict_map", "a model that maps images")
+    sizes = given_sizes(model, window=arguments.window, stride=arguments.stride)
+    count, images = _images(job)
+    drawings = (
+        model._drawing(partial(model._raster, image), "indices", **sizes) for image in images()
+    )
+    labels = model.classes_
+    numbers = labels if getattr(model, "_keeps_class_numbers", False) else np.arange(len(labels))
+    return _Maps(count, drawings, numbers, labels)
+
+
+def _found_maps(job: Job) -> _Maps:
+    names = ("window", "stride", "illumination", "oriented", "downscale")
+    options = {name: default_of(rrfd.segment, name) for name in names}
+    options |= given(job.arguments, *names)
+    downscale, (count, images) = options.pop("downscale"), _images(job)
+
+    def stack() -> Iterator[Raster]:
+        return (Raster.open(image, downscale=downscale) for image in images())
+
+    # Slices are opened anew for each pass, so that they are not all held at once.
+    rasters = stack if job.arguments.stack else cache(lambda: list(stack()))
+    textures = job.arguments.textures
+    drawings = find_textures(rasters, textures, **options, n_jobs=job.n_jobs, progress=job.progress)
+    return _Maps(count, drawings, np.arange(textures), np.arange(textures))
+
+
+def _images(job: Job) -> tuple[int, Callable[[], Iterator[Source]]]:
+    """The number of slices, and a function that gives each with its mask."""
+    path, mask, nodata = job.arguments.image, job.arguments.mask, job.arguments.nodata
+    if mask is not None:
+        mask = SceneMask(source(mask, name="--mask").scene())
+    if not job.arguments.stack:
+        return 1, lambda: iter([source(path, mask, nodata)])
+    name = source(path).name
+    count, scenes = tiff_slices(path, name)
+    return count, lambda: (source(scene, mask, nodata, name) for scene in scenes())
+
+
+class _Tally:
+    """What is kept of a map as it goes by: each class's pixels, and few enough of them to plot."""
+
+    def __init__(self, raster: Raster, classes: int) -> None:
+        sides, self._raster = raster.shape[:2], raster
+        self._step = min(-(-max(sides) // _PLOTTED_SIDE), min(sides) // MIN_SIDE)
+        self.pixels = np.zeros(classes, np.int64)
+        self.thinned_map = np.ma.zeros([-(-side // self._step) for side in sides], np.int32)
+
+    def add(self, piece: Piece) -> NDArray[Any]:
+        """Take note of a piece, and return its class indices."""
+        values, inside = piece.values, piece.inside
+        kept = values.ravel() if inside is None else values[inside]
+        self.pixels += np.bincount(kept, minlength=len(self.pixels))
+        taken, place = thinning(piece.box, self._step)
+        outside = False if inside is None else ~inside[taken]
+        self.thinned_map[place] = np.ma.MaskedArray(values[taken], outside)
+        return values
+
+    def thinned_image(self) -> Source:
+        return source(*self._raster.thinned(self._step))

@@ -1,0 +1,78 @@
+"""Writing maps as a tiled, compressed TIFF, which GDAL reads with its classes."""
+
+from collections.abc import Iterable, Iterator
+from typing import IO, Any
+from xml.sax.saxutils import escape
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._utils.text import printable
+from .georeferencing import Tag
+from .legends import Legend
+from .marks import MARK
+from .tiff_samples import NODATA_TAG
+
+_TILE = 256
+_COLOUR_TABLE_TAG = 320
+_GDAL_METADATA_TAG = 42112
+_CLASSIC_BYTES = 4_000_000_000  # under 4 GiB by more than compression can add
+
+
+def write_tiff(
+    file: IO[bytes],
+    pages: Iterable[tuple[Iterator[NDArray[Any]], tuple[Tag, ...]]],
+    shape: tuple[int, ...],
+    legend: Legend,
+) -> None:
+    """Write (pages, height, width) numbers. Each page is its bands of rows, and its geo tags."""
+    from tifffile import TiffWriter
+
+    count, height, width = shape
+    tags = _legend_tags(legend)
+    padded = (height + -height % _TILE) * (width + -width % _TILE) * legend.dtype.itemsize
+    size = count * (padded + sum(2 * len(tag[3]) for tag in tags))
+    with TiffWriter(file, bigtiff=size > _CLASSIC_BYTES) as tiff:
+        for bands, geo_tags in pages:
+            tiff.write(
+                _tiles(bands, height),
+                shape=(height, width),
+                dtype=legend.dtype,
+                # GDAL applies the colour table even so, and image libraries still give numbers.
+                photometric="minisblack",
+                tile=(_TILE, _TILE),
+                compression="zlib",
+                software=MARK,
+                metadata=None,
+                extratags=[(*tag, False) for tag in (*tags, *geo_tags)],
+                maxworkers=1,
+            )
+
+
+def _legend_tags(legend: Legend) -> list[Tag]:
+    tags: list[Tag] = [(NODATA_TAG, "s", 0, str(legend.nodata))]
+    if (table := legend.colour_table()) is not None:
+        tags.append((_COLOUR_TABLE_TAG, "H", table.size, table.ravel()))
+    if legend.names:
+        items = "".join(
+            # GDAL unescapes a value twice.
+            f'<Item name="CLASS_{number}" sample="0">{escape(escape(printable(name)))}</Item>'
+            for number, name in legend.names.items()
+        )
+        tags.append((_GDAL_METADATA_TAG, "s", 0, f"<GDALMetadata>{items}</GDALMetadata>".encode()))
+    return tags
+
+
+def _tiles(bands: Iterator[NDArray[Any]], height: int) -> Iterator[NDArray[Any]]:
+    """Cut bands of rows of any height into the file's tiles."""
+    rows: list[NDArray[Any]] = []
+    done = 0
+    for band in bands:
+        while len(band):
+            room = _TILE - done % _TILE
+            rows.append(band[:room].copy())  # a view would keep all of the band alive
+            done, band = done + len(rows[-1]), band[room:]
+            if done % _TILE == 0 or done == height:
+                row, rows = np.concatenate(rows), []
+                yield from np.split(row, range(_TILE, row.shape[1], _TILE), axis=1)
+        del band  # before the next one is drawn
