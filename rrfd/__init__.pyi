@@ -7,6 +7,7 @@ from . import plot as plot
 from ._estimators.classifier import RRFDClassifier as RRFDClassifier
 from ._estimators.index import TextureIndex as TextureIndex
 from ._estimators.lfda import KernelLFDA as KernelLFDA
+from ._estimators.segmenter import Segmenter as Segmenter
 from ._estimators.transformer import RRFDTransformer as RRFDTransformer
 from ._features.describing import describe as describe
 from ._features.descriptors import Descriptors as Descriptors

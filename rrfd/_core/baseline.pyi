@@ -115,9 +115,15 @@ def box_sums(cells: _Floats, rows: _Longs, columns: _Longs) -> _Floats: ...
 def log_vectors(
     sums: _Floats, picks: _Longs, factors: _Floats, shifts: _Floats, ridge: float
 ) -> NDArray[np.float32]: ...
-
 def train_network(
-    table: _Singles, truth: _Ints, batches: _Ints, noise: _Singles, first: _Singles, second: _Singles, rate: float, decay: float
+    table: _Singles,
+    truth: _Ints,
+    batches: _Ints,
+    noise: _Singles,
+    first: _Singles,
+    second: _Singles,
+    rate: float,
+    decay: float,
 ) -> None: ...
 def feature_counts(channels: int, oriented: bool) -> tuple[int, int, int]: ...
 
@@ -133,14 +139,37 @@ class Planes:
 
 @final
 class Surroundings:
-    def __new__(cls, batch: Batch, mixing: _Floats, box: tuple[slice, ...], grids: int, oriented: bool) -> Self: ...
+    def __new__(
+        cls, batch: Batch, mixing: _Floats, box: tuple[slice, ...], grids: int, oriented: bool
+    ) -> Self: ...
     @property
     def sums(self) -> list[Planes]: ...
     def sum_cells(self, start: int, stop: int) -> None: ...
     def halve(self, grid: int, start: int, stop: int) -> None: ...
     def describe(self, sums: Planes, out: Planes, start: int, stop: int) -> None: ...
-    def project(self, sums: Planes, weights: _Singles, coarser: Planes | None, out: Planes, start: int, stop: int) -> None: ...
+    def project(
+        self,
+        sums: Planes,
+        weights: _Singles,
+        coarser: Planes | None,
+        out: Planes,
+        start: int,
+        stop: int,
+    ) -> None: ...
     def sample(self, grids: list[Planes], ys: _Longs, xs: _Longs) -> _Singles: ...
-    def classify(self, surroundings: Planes | None, first: _Singles, second: _Singles, bias: _Singles, top: int, left: int, out: Planes, start: int, stop: int) -> None: ...
+    def classify(
+        self,
+        surroundings: Planes | None,
+        first: _Singles,
+        second: _Singles,
+        bias: _Singles,
+        top: int,
+        left: int,
+        out: Planes,
+        start: int,
+        stop: int,
+    ) -> None: ...
 
-def vote(votes: Planes, taps: _Singles, top: int, left: int, height: int, width: int, winners_only: bool) -> NDArray[Any]: ...
+def vote(
+    votes: Planes, taps: _Singles, top: int, left: int, height: int, width: int, winners_only: bool
+) -> NDArray[Any]: ...

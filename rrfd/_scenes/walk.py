@@ -92,12 +92,14 @@ class CellGrid(Grid):
 
     cell: int
 
+    def working(self, sites: Box) -> Box:
+        """The pixels of these cells, at the working scale."""
+        cuts = (axis.cuts for axis in self.axes)
+        return tuple(slice(at[s.start], at[s.stop]) for at, s in zip(cuts, sites, strict=True))
+
     def covered(self, sites: Box) -> Box:
         """The image's own pixels under these cells."""
-        cuts = (axis.cuts for axis in self.axes)
-        return self.raster.own_pixels(
-            tuple(slice(at[s.start], at[s.stop]) for at, s in zip(cuts, sites, strict=True))
-        )
+        return self.raster.own_pixels(self.working(sites))
 
 
 def cell_axes(raster: Raster, cell: int, halo: int) -> tuple[Axis, ...]:

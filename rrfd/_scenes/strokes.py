@@ -1,0 +1,126 @@
+"""A sample of the labelled pixels of some label images, each with the stroke that it belongs to."""
+
+from collections import Counter
+from itertools import product
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from .._core import kernels
+from .._io.masks import differs
+from .._io.raster import Raster
+from .._utils.errors import ImageError
+from .._utils.threads import spans
+from .._utils.types import Box, Codes, Mask
+
+_PER_CLASS = 4096
+_IN_ALL = 1 << 16
+_TILE_SIDE = 2048
+# A region wider than this is cut into squares of this side, so that a part can be held out.
+_PIECE_SIDE = 128
+
+# ``draw`` is a random number. Of each class, the pixels with the least are kept.
+SAMPLE = np.dtype(
+    [*((name, np.int64) for name in ("label", "image", "y", "x", "piece")), ("draw", np.float32)]
+)
+
+
+class Strokes:
+    """Collects the sample, reading a tile at a time. ``areas`` counts each class's pixels."""
+
+    def __init__(self, unlabelled: int | None) -> None:
+        self.unlabelled = unlabelled
+        self.areas: Counter[int] = Counter()
+        self.sample = np.empty(0, SAMPLE)
+        self._pieces, self._random = 0, np.random.default_rng(0)
+
+    def add(self, number: int, image: Raster, labels: Raster) -> None:
+        """Sample the labelled pixels that lie inside the mask of the image of this number."""
+        if labels.shape[:2] != image.shape[:2]:
+            raise ImageError(
+                f"{labels.name} is {labels.shape[0]} × {labels.shape[1]} pixels and {image.name} "
+                f"is {image.shape[0]} × {image.shape[1]}; a label image must be its image's size."
+            )
+        for box in product(*(spans(side, _TILE_SIDE) for side in image.shape[:2])):
+            values, labelled = read_labels(labels, box, self.unlabelled)
+            if labelled.any() and (inside := image.inside(box)) is not None:
+                labelled &= inside
+            if labelled.any():
+                found = self._sample_tile(values, labelled, labels.name)
+                found["image"] = number
+                found["y"] += box[0].start
+                found["x"] += box[1].start
+                self.sample = _least_drawn(np.concatenate([self.sample, found]))
+
+    def _sample_tile(self, values: NDArray[Any], labelled: Mask, name: str) -> NDArray[np.void]:
+        places = np.flatnonzero(labelled)
+        numbers = values.ravel()[places]
+        classes, counts = np.unique(numbers, return_counts=True)
+        self.areas.update(dict(zip(map(int, classes), counts.tolist(), strict=True)))
+        if len(self.areas) > kernels.MAX_CLASSES:
+            raise ImageError(
+                f"With {name}, the labels hold {len(self.areas):,} different numbers, past the "
+                f"limit of {kernels.MAX_CLASSES} classes. Give each class one number, not each "
+                "object, and save label images without loss, as PNG or TIFF."
+            )
+        draws = self._random.random(len(places), np.float32)
+        # Most of a large class cannot be among its least drawn.
+        kept = draws * counts[np.searchsorted(classes, numbers)] < 1.1 * _PER_CLASS
+        found = np.empty(np.count_nonzero(kept), SAMPLE)
+        found["label"], found["draw"] = numbers[kept], draws[kept]
+        found["y"], found["x"] = np.divmod(places[kept], values.shape[1])
+        found["piece"] = self._pieces + _pieces(labelled, found["y"], found["x"])
+        self._pieces = int(found["piece"].max()) + 1
+        return found
+
+
+def read_labels(labels: Raster, box: Box, unlabelled: int | None) -> tuple[NDArray[Any], Mask]:
+    """The numbers in a box of a label image, and where they name a class."""
+    pixels, inside = labels.stored(box)
+    values = pixels[..., 0]
+    labelled = np.ones(values.shape, bool) if unlabelled is None else differs(pixels, unlabelled)
+    if inside is not None:
+        labelled &= inside
+    if values.dtype.kind == "f":
+        labelled &= ~np.isnan(values)
+    if labels.channels > 1 and (pixels[labelled] != values[labelled, None]).any():
+        raise ImageError(
+            f"{labels.name} is in colour, and a label image holds one number a pixel. Save it as "
+            "a grey or a palette image, or turn each colour into a number."
+        )
+    if values.dtype.kind == "f":
+        numbers = values[labelled].astype(np.float64)
+        if (odd := (numbers != np.rint(numbers)) | (np.abs(numbers) > 2.0**53)).any():
+            raise ImageError(
+                f"{labels.name} holds {numbers[odd][0]:g}, and a label image holds whole numbers. "
+                "If it was resized, do that again with nearest-neighbour interpolation."
+            )
+    return values, labelled
+
+
+def _pieces(labelled: Mask, ys: Codes, xs: Codes) -> Codes:
+    """Number the stroke, or the part of a large region, that each of these pixels lies in."""
+    regions, count = ndimage.label(labelled, np.ones((3, 3)))
+    region = regions[ys, xs].astype(np.intp)
+    parts = []
+    for at in (ys, xs):
+        first = np.full(count + 1, _TILE_SIDE)
+        np.minimum.at(first, region, at)
+        parts.append((at - first[region]) // _PIECE_SIDE)
+    return np.unique((region * _TILE_SIDE + parts[0]) * _TILE_SIDE + parts[1], return_inverse=True)[
+        1
+    ]
+
+
+def _least_drawn(sample: NDArray[np.void]) -> NDArray[np.void]:
+    """The rows that each class keeps, sorted by class and then by draw."""
+    sample = sample[np.lexsort([sample["draw"], sample["label"]])]
+    ranks = rank_in_class(sample["label"])
+    return sample[ranks < min(_PER_CLASS, _IN_ALL // np.count_nonzero(ranks == 0))]
+
+
+def rank_in_class(labels: NDArray[Any]) -> Codes:
+    """How many of these sorted labels come before each and equal it."""
+    return np.arange(len(labels)) - np.searchsorted(labels, labels)
