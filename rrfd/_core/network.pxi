@@ -18,12 +18,6 @@ cdef inline vfloat exp_of_negative(vfloat x) noexcept nogil:
     return power
 
 
-cdef void rectify(float* values, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(count // LANES):
-        vstore(values + i * LANES, vmax(vload(values + i * LANES), vsplat(0)))
-
-
 cdef void score_gradient(float* scores, int classes, int truth, float share) noexcept nogil:
     """Replace one sample's scores by the gradient of its share of the loss."""
     cdef float top = scores[0], total = 0
@@ -83,7 +77,8 @@ def train_network(
         raise ValueError("the samples and the network have inconsistent shapes")
     cdef Py_ssize_t tall = round_up(features, 16), wide = round_up(classes, 16)
     cdef Py_ssize_t total = (tall + wide) * HIDDEN, step, i, j, row, turn = 0
-    cdef Scratch memory = zeroed(4 * (4 * total + size * (tall + 2 * HIDDEN + wide) + wide * HIDDEN))
+    cdef Py_ssize_t per_sample = tall + 2 * HIDDEN + wide
+    cdef Scratch memory = zeroed(4 * (4 * total + size * per_sample + wide * HIDDEN))
     cdef float* weights = <float*>memory.data
     cdef float* outer = weights + tall * HIDDEN
     cdef float* gradient = weights + total
@@ -93,6 +88,7 @@ def train_network(
     cdef float* blame = hidden + size * HIDDEN
     cdef float* scores = blame + size * HIDDEN
     cdef float* transposed = scores + size * wide
+    cdef vfloat zero = vsplat(0)
     with nogil:
         memcpy(weights, &first[0, 0], 4 * features * HIDDEN)
         for i in range(HIDDEN):
@@ -102,10 +98,12 @@ def train_network(
                 row, turn = batches[step, i], (turn + 1) % noise.shape[0]
                 add_floats(&table[row, 0], &noise[turn, 0], features, inputs + i * tall)
             multiply(
-                Factor(inputs, tall, 1), weights, HIDDEN, size, features, HIDDEN, hidden, HIDDEN, 0
+                Factor(inputs, tall, 1), weights, HIDDEN, size, features, HIDDEN, hidden, HIDDEN,
+                RECTIFY,
             )
-            rectify(hidden, size * HIDDEN)
-            multiply(Factor(hidden, HIDDEN, 1), outer, wide, size, HIDDEN, classes, scores, wide, 0)
+            multiply(
+                Factor(hidden, HIDDEN, 1), outer, wide, size, HIDDEN, classes, scores, wide, WRITE
+            )
             for i in range(size):
                 score_gradient(scores + i * wide, classes, truth[batches[step, i]], 1.0 / size)
 
@@ -113,18 +111,19 @@ def train_network(
                 for j in range(classes):
                     transposed[j * HIDDEN + i] = outer[i * wide + j]
             multiply(
-                Factor(scores, wide, 1), transposed, HIDDEN, size, classes, HIDDEN, blame, HIDDEN, 0
+                Factor(scores, wide, 1), transposed, HIDDEN, size, classes, HIDDEN, blame, HIDDEN,
+                WRITE,
             )
             for i in range(size * HIDDEN // LANES):
                 j = i * LANES
-                vstore(blame + j, vif_less(vsplat(0), vload(hidden + j), vload(blame + j), vsplat(0)))
+                vstore(blame + j, vif_less(zero, vload(hidden + j), vload(blame + j), zero))
             multiply(
                 Factor(inputs, 1, tall), blame, HIDDEN, round_up(features, BLOCK_ROWS), size,
-                HIDDEN, gradient, HIDDEN, 0,
+                HIDDEN, gradient, HIDDEN, WRITE,
             )
             multiply(
                 Factor(hidden, 1, HIDDEN), scores, wide, HIDDEN, size, classes,
-                gradient + tall * HIDDEN, wide, 0,
+                gradient + tall * HIDDEN, wide, WRITE,
             )
             adam_step(
                 weights, gradient, moments, total,

@@ -98,14 +98,15 @@ cdef class Enlarger:
         cdef Between at = between(y, self.factor, self.planes.rows)
         cdef Py_ssize_t plane, i, x, first = self.starts[left] // LANES
         cdef Py_ssize_t last = min(self.starts[left + count - 1] + 1, self.planes.columns - 1)
-        cdef const float* above
-        cdef const float* below
+        cdef const float* above = self.planes.line(at.before, 0)
+        cdef const float* below = self.planes.line(at.after, 0)
+        cdef float* out = self.blended
+        cdef Py_ssize_t pitch = self.planes.pitch
         for plane in range(self.planes.count):
-            above, below = self.planes.line(at.before, plane), self.planes.line(at.after, plane)
             for i in range(first, last // LANES + 1):
-                x = i * LANES
+                x = plane * pitch + i * LANES
                 vstore(
-                    self.blended + plane * self.planes.pitch + x,
+                    out + x,
                     vload(above + x) + vsplat(at.share) * (vload(below + x) - vload(above + x)),
                 )
 

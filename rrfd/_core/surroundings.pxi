@@ -43,7 +43,8 @@ cdef void own_features(
         pixel_values(p, y, left, count, values - DIRECTIONS * CHUNK_PITCH, CHUNK_PITCH, &none)
         values += value_count(channels) * CHUNK_PITCH
         for i in range(1, LEVELS):
-            memcpy(values + (i - 1) * CHUNK_PITCH, p.normalised + row_offset(p, 0, i, y) + left, size)
+            memcpy(values, p.normalised + row_offset(p, 0, i, y) + left, size)
+            values += <int>CHUNK_PITCH
     for i in range(1, channels):
         memcpy(out + (i - 1) * CHUNK_PITCH, p.smoothed + row_offset(p, i, 0, y) + left, size)
 
@@ -91,19 +92,20 @@ cdef inline void sum_fours(const float* line, Py_ssize_t cells, unaliased out) n
 
 
 cdef void softmax_lines(
-    float* scores, int classes, const float* inside, Py_ssize_t count, float* out, Py_ssize_t pitch
+    float* scores, const float[::1] bias, const float* inside, Py_ssize_t count,
+    float* out, Py_ssize_t pitch,
 ) noexcept nogil:
     """From scores[class][x] to probabilities in out[class][x], which are zero outside the mask."""
     cdef vfloat top, total, odds
     cdef Py_ssize_t i, x
-    cdef int k
+    cdef int k, classes = bias.shape[0]
     for i in range(steps(count, LANES)):
         x = i * LANES
-        top, total = vload(scores + x), vsplat(0)
-        for k in range(1, classes):
-            top = vmax(top, vload(scores + k * CHUNK_PITCH + x))
+        top, total = vsplat(-INFINITY), vsplat(0)
         for k in range(classes):
-            odds = exp_of_negative(vload(scores + k * CHUNK_PITCH + x) - top)
+            top = vmax(top, vload(scores + k * CHUNK_PITCH + x) + vsplat(bias[k]))
+        for k in range(classes):
+            odds = exp_of_negative(vload(scores + k * CHUNK_PITCH + x) + vsplat(bias[k]) - top)
             vstore(scores + k * CHUNK_PITCH + x, odds)
             total += odds
         total = vload(inside + x) / total
@@ -164,7 +166,7 @@ cdef class Surroundings:
         cdef Planes sums = self.sums[0]
         sums.check_rows(start, stop)
         cdef Py_ssize_t values = sums.count - PHASOR_FIELDS, span = strip_width(self.width)
-        cdef Py_ssize_t i, x, y, row, strip, left, count, chunk, pitch = (span + 16) | 16
+        cdef Py_ssize_t i, x, y, row, strip, left, count, chunk, width, pitch = (span + 16) | 16
         cdef Py_ssize_t lines = FIELDS + values
         cdef Scratch memory = self.pyramid_memory()
         cdef Scratch rows = zeroed(4 * (lines * pitch + (DIRECTIONS + values) * CHUNK_PITCH))
@@ -186,15 +188,15 @@ cdef class Surroundings:
                 for row in range(start, stop):
                     for chunk in range(steps(count, CHUNK)):
                         x = chunk * CHUNK
-                        pools.running = running + x
-                        for y in range(row * FINEST_CELL, min((row + 1) * FINEST_CELL, self.height)):
-                            make_rows_around(&pyramid, self.top + y - pyramid.top)
+                        pools.running, width = running + x, min(count - x, <int>CHUNK)
+                        for i in range(min(<int>FINEST_CELL, self.height - row * FINEST_CELL)):
+                            y = self.top + row * FINEST_CELL + i - pyramid.top
+                            make_rows_around(&pyramid, y)
                             pixel_values(
-                                &pyramid, self.top + y - pyramid.top,
-                                self.left + left + x - pyramid.left, min(count - x, <int>CHUNK),
+                                &pyramid, y, self.left + left + x - pyramid.left, width,
                                 made - DIRECTIONS * CHUNK_PITCH, CHUNK_PITCH, &pools,
                             )
-                            accumulate_rest(made, values, line_of, &pools, min(count - x, <int>CHUNK))
+                            accumulate_rest(made, values, line_of, &pools, width)
                     for i in range(sums.count):
                         memset(running + line_of[i] * pitch + count, 0, 4 * FINEST_CELL)
                         sum_fours(
@@ -251,7 +253,7 @@ cdef class Surroundings:
                     enlarger.stretch(0, sums.columns, out.line(row, 0), out.pitch)
                 multiply(
                     Factor(&weights[0, 0], 1, HIDDEN), features, sums.pitch, HIDDEN, self.per_grid,
-                    sums.columns, out.line(row, 0), out.pitch, enlarger is not None,
+                    sums.columns, out.line(row, 0), out.pitch, ADD * (enlarger is not None),
                 )
 
     cdef check_alike(self, Planes sums, Planes out, int count, Py_ssize_t start, Py_ssize_t stop):
@@ -308,7 +310,7 @@ cdef class Surroundings:
         `first` weighs their bands or all their own features, and `surroundings` is the rest.
         """
         cdef Py_ssize_t features = first.shape[0], span = strip_width(out.columns)
-        cdef int k, classes = out.count, padded = round_up(classes, BLOCK_ROWS)
+        cdef int classes = out.count, padded = round_up(classes, BLOCK_ROWS)
         out.check_rows(start, stop)
         if not (
             features in (self.bands, self.own) and first.shape[1] == second.shape[0] == HIDDEN
@@ -323,7 +325,7 @@ cdef class Surroundings:
         cdef float* made = <float*>rows.data + DIRECTIONS * CHUNK_PITCH
         cdef float* hidden = made + self.own * CHUNK_PITCH
         cdef float* scores = hidden + HIDDEN * CHUNK_PITCH
-        cdef Py_ssize_t i, strip, chunk, y, x, edge, width, count
+        cdef Py_ssize_t strip, chunk, y, x, edge, width, count
         cdef Pyramid pyramid
         with nogil:
             for strip in range(steps(out.columns, span)):
@@ -343,18 +345,14 @@ cdef class Surroundings:
                             enlarger.stretch(x, count, hidden, CHUNK_PITCH)
                         multiply(
                             Factor(&first[0, 0], 1, HIDDEN), made, CHUNK_PITCH, HIDDEN, features,
-                            count, hidden, CHUNK_PITCH, enlarger is not None,
+                            count, hidden, CHUNK_PITCH, RECTIFY + ADD * (enlarger is not None),
                         )
-                        rectify(hidden, HIDDEN * CHUNK_PITCH)
-                        for k in range(padded):
-                            for i in range(CHUNK):
-                                scores[k * CHUNK_PITCH + i] = bias[k] if k < classes else 0
                         multiply(
                             Factor(&outer[0, 0], 1, padded), hidden, CHUNK_PITCH, padded, HIDDEN,
-                            count, scores, CHUNK_PITCH, True,
+                            count, scores, CHUNK_PITCH, WRITE,
                         )
                         softmax_lines(
-                            scores, classes, made + (self.bands - 2) * CHUNK_PITCH, count,
+                            scores, bias, made + (self.bands - 2) * CHUNK_PITCH, count,
                             out.line(y - top, 0) + x - left, out.pitch,
                         )
 

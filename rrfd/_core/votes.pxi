@@ -15,7 +15,7 @@ def vote(
     ):
         raise ValueError("the box must lie within the planes")
     cdef uint8_t[:, ::1] winners = np.empty((height * winners_only, width), np.uint8)
-    cdef float[:, :, ::1] shares = np.empty((height * (not winners_only), width, classes), np.float32)
+    cdef float[:, :, ::1] shares = np.empty((height - len(winners), width, classes), np.float32)
     cdef Py_ssize_t y, k, i, x, pitch = round_up(width, 16), margin = round_up(radius, 16)
     cdef Scratch memory = zeroed(4 * ((classes + 1) * pitch + votes.pitch + 2 * margin + 16))
     cdef float* smoothed = <float*>memory.data
