@@ -208,9 +208,9 @@ def test_a_label_image_gives_its_indices(path, kind, opened):
     assert_array_equal(inside, labels != 2)
 
 
-def test_labels_may_be_a_single_pixel_of_few_bits(path):
-    labels = np.zeros((20, 24), np.uint8)
-    labels[3, 4] = 5
-    tifffile.imwrite(path, labels, bitspersample=4, extratags=[(42113, "s", 0, "0")])
+def test_labels_may_be_a_single_pixel_of_one_bit(path):
+    labels = np.zeros((20, 24), bool)
+    labels[3, 4] = True
+    tifffile.imwrite(path, labels, extratags=[(42113, "s", 0, "0")])
     pixels, inside = Raster.open(path, indices=True).stored(ALL)
-    assert pixels[inside].tolist() == [[5]]
+    assert pixels[inside].tolist() == [[1]]

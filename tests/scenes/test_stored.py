@@ -73,8 +73,9 @@ def test_each_tile_is_read_once_and_written_once(model):
     drawing = model._drawing(lambda: model._raster(image, mask), "indices", 32)
     del image.sizes[:], mask.sizes[:]  # the search for a first pixel inside
     render(drawing, 1, out)
-    assert len(image.sizes) == len(mask.sizes) == len(out.sizes) == drawing.grid.tile_count() > 20
-    assert max(image.sizes) < image.array.size / 3
+    needed = [image.array[drawing.grid.pixels(core)].size for core in drawing.grid.cores()]
+    assert image.sizes == mask.sizes == needed
+    assert len(out.sizes) == len(needed) > 20
     assert sum(out.sizes) == out.array.size
 
 
