@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from ._io.files import looks_like_image
 from ._utils.types import StrPath
 
-__all__ = ["list_images", "load_folder", "specimen_groups"]
+__all__ = ["list_images", "load_folder", "pair_files", "specimen_groups"]
 
 
 _SUFFIXES = (
@@ -35,6 +36,10 @@ _NOTES = re.compile(
     r"(readme|licen[cs]e|copying).*|icon\r|.*\.(txt|md|rst|pdf|html?|docx?|xlsx?|[ct]sv|json|xml"
     r"|ya?ml|toml|ini|cfg|log|db|py|pyc|ipynb|sh|rrfd|zip|tar|gz|aux|ovr|msk|thm)",
     re.IGNORECASE | re.DOTALL,
+)
+# What people add to an image's name to name its label image.
+_LABEL_ENDING = re.compile(
+    r"[-_. ](masks?|labels?|gt|seg|segmentation|scribbles?|annotations?)$", re.IGNORECASE
 )
 _JUNK = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
 
@@ -114,6 +119,63 @@ def list_images(files_or_folders: StrPath | Iterable[StrPath]) -> list[str]:
             raise ValueError(f"{path} holds no image files (.png, .jpg, .tif and the like).")
         paths += found
     return paths
+
+
+def pair_files(images: StrPath, labels: StrPath) -> tuple[list[str], list[str]]:
+    """Pair label images with the images of the same name.
+
+    Extensions and letter case may differ, and a label image's name may end in a word such as
+    ``_mask`` or ``-labels``. Images that have no label image are left out.
+
+    Parameters
+    ----------
+    images : path
+        A folder, searched at any depth, or one file.
+    labels : path
+        A folder with the same layout, which may be the same one, or one file.
+
+    Returns
+    -------
+    images : list of str
+        The image of each label image.
+    labels : list of str
+        The label images, sorted by name.
+
+    Raises
+    ------
+    ValueError
+        If a label image has no image, or could belong to two.
+    """
+    given, marked = list_images(images), list_images(labels)
+    if not (os.path.isdir(images) or os.path.isdir(labels)):
+        return given, marked
+    if os.path.realpath(images) == os.path.realpath(labels):
+        marked = [path for path in marked if _LABEL_ENDING.search(Path(path).stem)]
+    by_name: dict[str, list[str]] = {}
+    own = set(map(os.path.realpath, marked))
+    for path in given:
+        if os.path.realpath(path) not in own:
+            by_name.setdefault(_name_within(path, images), []).append(path)
+    paired = []
+    for path in marked:
+        name = _name_within(path, labels)
+        found = by_name.get(name) or by_name.get(_LABEL_ENDING.sub("", name), [])
+        if len(found) != 1:
+            problem = f"could belong to {' or '.join(found)}" if found else "has no image"
+            raise ValueError(
+                f"The label image {path} {problem}; {os.fspath(images)} must hold one image of "
+                "the same name."
+            )
+        paired += found
+    if not paired:
+        raise ValueError(f"{os.fspath(labels)} holds no label image, named like a_mask.png.")
+    return paired, marked
+
+
+def _name_within(path: str, folder: StrPath) -> str:
+    """A file's path from the folder, without its extension, in one spelling."""
+    name = os.path.relpath(path, folder) if os.path.isdir(folder) else os.path.basename(path)
+    return unicodedata.normalize("NFC", os.path.splitext(name)[0].casefold()).removesuffix(".ome")
 
 
 def specimen_groups(

@@ -3,7 +3,7 @@
 from itertools import pairwise, product, starmap
 
 import numpy as np
-from scipy.ndimage import correlate1d
+from scipy.ndimage import correlate1d, map_coordinates
 from scipy.optimize import minimize_scalar
 from scipy.spatial import ConvexHull
 
@@ -279,3 +279,40 @@ def sketch(image, side=24):
     for _ in range(2):
         means = means.repeat(side, axis=0).reshape(side, len(means), -1).mean(axis=1).T
     return 65535 * (means - means.min()) / np.ptp(means)
+
+
+def _enlarged(planes, factor, shape):
+    """Linear interpolation between the middles of cells."""
+    places = np.ix_(*((np.arange(size) + 0.5) / factor - 0.5 for size in shape))
+    places = np.broadcast_arrays(*places)
+    return np.array([map_coordinates(plane, places, order=1, mode="nearest") for plane in planes])
+
+
+def pixel_features(image, mask, grids, oriented):
+    """A segmenter's features of an image that is exposed already: (features, H, W)."""
+    image = np.atleast_3d(image)
+    values, (height, width) = local_values(image, mask)[0], mask.shape
+    grey, *colours = (pyramid(plane, mask) for plane in local_planes(image))
+    features = [*(levels[0] for levels in colours), *values, *grey[1:]]
+    phasors = []
+    for level in range(4):
+        x, y, xx, yy, xy = derivatives(grey, level)
+        for k, turn in enumerate([(x + 1j * y) ** 2, xx - yy + 2j * xy]):
+            phasors.append(values[2 + 6 * level + k] * np.exp(1j * np.angle(turn)))
+    fields = np.pad([*values, *phasors] * mask, ((0, 0), (0, -height % 4), (0, -width % 4)))
+    sums = fields.reshape(len(fields), -1, 4, fields.shape[2] // 4, 4).sum(axis=(2, 4))
+
+    def filtered(planes, taps):
+        for axis in (1, 2):
+            planes = correlate1d(planes, taps, axis, mode="constant")
+        return planes
+
+    for grid in range(grids):
+        smooth = filtered(sums, np.array([1, 4, 6, 4, 1]) / 16)
+        means = smooth[1:] / np.maximum(smooth[0].real, 1e-3)
+        own = [*means[:-8].real, *np.abs(means[-8:])]
+        if oriented:
+            own += [part for mean in means[-8::2] for part in (mean.real, mean.imag)]
+        features += list(_enlarged(own, 4 << grid, mask.shape))
+        sums = filtered(sums, [0, 1, 3, 3, 1])[:, ::2, ::2]
+    return np.array(features)

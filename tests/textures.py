@@ -2,7 +2,7 @@
 
 import numpy as np
 from PIL import Image
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import binary_erosion, gaussian_filter
 
 
 def texture(shape, seed=0, grain=1.0):
@@ -82,3 +82,14 @@ def mosaic(shape=(192, 256), seed=0):
     truth[np.hypot(y - 0.5 * shape[0], x - 0.8 * shape[1]) < 0.3 * shape[0]] = 2
     layers = [texture(shape, seed + k, grain) for k, grain in enumerate((3.0, 0.4, 1.2))]
     return as_bytes(np.choose(truth, layers)), truth
+
+
+def strokes(truth, count, length=30, seed=0):
+    """A label image of this many straight strokes in each class. Of no length, they are pixels."""
+    rng, labels = np.random.default_rng(seed), np.zeros_like(truth)
+    for number in np.unique(truth):
+        places = np.argwhere(binary_erosion(truth == number, iterations=8))
+        for y, x in rng.choice(places, count):
+            box = np.s_[y : y + 1 + length // 10, x : x + 1 + length]
+            labels[box] = np.where(truth[box] == number, number, labels[box])
+    return labels

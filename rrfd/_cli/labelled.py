@@ -12,6 +12,7 @@ from .._utils.types import Codes
 from ..datasets import load_folder, specimen_groups
 from ..evaluation import DEFAULT, PAPER, Method
 from .options import (
+    RADON_OPTIONS,
     add_method_option,
     add_radon_options,
     add_scheduler_option,
@@ -28,8 +29,8 @@ def _sigma(text: str) -> float | str:
 _sigma.__name__ = "number or 'median'"  # argparse names the type in its message
 
 
-def add_labelled_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("folder", help="one subfolder a class")
+def add_labelled_arguments(parser: ArgumentParser, folder: str = "one subfolder a class") -> None:
+    parser.add_argument("folder", help=folder)
     add_method_option(parser)
     add_vector_options(parser)
     add_radon_options(parser)
@@ -58,6 +59,16 @@ def chosen_method(arguments: Namespace) -> Method:
     settings = replace(method.settings, **given_settings(arguments))
     options = given(arguments, "illumination", "oriented", "sigma")
     return replace(method, settings=settings, **options)
+
+
+def refuse_class_options(arguments: Namespace, beside: str) -> None:
+    """Refuse the options that only a classifier of whole images has."""
+    names = [*given(arguments, *RADON_OPTIONS, "recipe", "sigma", "group_pattern", "scheduler")]
+    names += ["method"] * (arguments.method == "paper") + [
+        "ignore_folders"
+    ] * arguments.ignore_folders
+    if names:
+        raise ValueError(f"--{names[0].replace('_', '-')} does not go with {beside}; leave it out.")
 
 
 def list_folder(arguments: Namespace) -> tuple[list[str], NDArray[Any], Codes | None]:

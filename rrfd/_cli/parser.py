@@ -12,7 +12,7 @@ from .streams import tell
 COMMANDS = {
     "demo": "classify photographs that ship with scikit-image",
     "evaluate": "measure the accuracy on a labelled folder",
-    "train": "fit a classifier to a labelled folder",
+    "train": "fit a model to a labelled folder, or to label images",
     "predict": "classify images with a saved model",
     "describe": "print images' vectors, or save their descriptors",
     "search": "find the most similar images",

@@ -28,7 +28,7 @@ def print_result(result: list[Row] | Row, style: str) -> None:
 
 def _summary(result: Row) -> list[str]:
     shown = {
-        name: f"{100 * value:.2f} %" if name.endswith("accuracy") else value
+        name: f"{100 * value:.2f} %" if name.endswith(("accuracy", "iou")) else value
         for name, value in result.items()
     }
     if "deviation" in shown:

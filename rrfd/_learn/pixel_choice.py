@@ -31,6 +31,9 @@ _MOST_JUDGED = 4096
 # number of pieces: a few strokes may all agree by chance.
 _CAUTION = 2.0
 _LUCK = 0.5
+# Bands that score this much unsmoothed, on this many pixels, leave nothing for texture to add.
+_PLAIN = 0.98
+_TELLING = 32
 
 _RADII = np.r_[0, np.geomspace(1, 14, 20)]
 _TURNS = np.pi * (3 - 5**0.5) * np.arange(len(_RADII))  # the golden angle
@@ -85,37 +88,51 @@ def choose(
 ) -> Choice:
     """Choose by the judged rows of the table, which ends with a ``SPIRAL`` of rows for each."""
     units, folds, judged, pieces = held_out
-    if len(np.unique(table.codes[folds >= 0])) < 2:
-        return Choice(LEVELS[0], SMOOTHINGS[0], np.nan)
-    spirals = len(table.codes) + SPIRAL.shape[1] * np.searchsorted(folds[judged], range(_FOLDS + 1))
-    judged, weights = judged[folds[judged] >= 0], _spiral_weights()
-
-    def verdicts(trial: tuple[int, int]) -> Codes:
-        """The class of each of a fold's judged rows, for each smoothing."""
-        level, fold = trial
-        count, rows = replace(features, level=level).count, slice(*spirals[fold : fold + 2])
-        network = table.fit(np.flatnonzero(folds != fold), count, _TRIAL)
-        odds = softmax(np.ascontiguousarray(table.scores(network, rows).T), axis=0)
-        odds *= table.features[rows, table.constant]  # which is zero outside the mask
-        return np.asarray((odds.reshape(len(odds), -1, len(weights)) @ weights).argmax(axis=0))
-
-    used = np.unique(folds[judged]).tolist()
-    found = np.concatenate(list(run(verdicts, product(LEVELS, used), n_jobs)))
-    by_choice = found.reshape(len(LEVELS), len(judged), -1).swapaxes(1, 2)
-    truth = table.codes[judged]
+    verdicts, truth = _verdicts(table, features, held_out, n_jobs), table.codes[judged]
     emphasis = table.areas[truth] / np.bincount(truth)[truth]
-    scores = _resampled_scores(by_choice, truth, units[judged], emphasis)
+    scores = _resampled_scores(verdicts, truth, units[judged], emphasis)
     best = _clearly_best(scores.reshape(-1, scores.shape[2]), 0, pieces)
     level, smoothing = divmod(best, len(SMOOTHINGS))
-    if features.channels > 1:
-        # Several bands often tell the classes by themselves, and then hold better away from the
-        # strokes. So texture must get more of the area right, or clearly serve some class.
-        alone, right = LEVELS.index(BANDS), ((by_choice == truth) @ emphasis).max(axis=1)
+
+    # Bands hold better than texture away from the strokes, as at edges that nobody painted.
+    alone = LEVELS.index(BANDS)
+    if scores[alone, SMOOTHINGS.index(0), 0] >= _PLAIN and len(judged) >= _TELLING:
+        level, smoothing = alone, _clearly_best(scores[alone], 0, pieces)
+    elif features.channels > 1:
+        # Beside several, texture must get more of the area right, or clearly serve some class.
+        right = ((verdicts == truth) @ emphasis).max(axis=1)
         its_smoothing = _clearly_best(scores[alone], SMOOTHINGS.index(_BANDS_SMOOTHING), pieces)
         rivals = scores[[alone, level], [its_smoothing, smoothing]]
         if right[alone] > right[level] and _clearly_best(rivals, 0, pieces) == 0:
             level, smoothing = alone, its_smoothing
-    return Choice(LEVELS[level], SMOOTHINGS[smoothing], float(scores[level, smoothing, 0]))
+
+    unseen, score = folds[judged] >= 0, np.nan
+    if len(np.unique(truth[unseen])) > 1:
+        columns = verdicts[level, smoothing], truth, units[judged], emphasis
+        score = float(_resampled_scores(*(column[unseen] for column in columns))[0])
+    return Choice(LEVELS[level], SMOOTHINGS[smoothing], score)
+
+
+def _verdicts(
+    table: PixelTable, features: PixelFeatures, held_out: HeldOut, n_jobs: int | None
+) -> Codes:
+    """The class that each choice gives the judged rows: (levels, smoothings, rows).
+
+    A class that cannot be held out is judged too, with the first fold, lest a choice erase it.
+    """
+    judges, weights = np.maximum(held_out.folds[held_out.judged], 0), _spiral_weights()
+    spirals = len(table.codes) + len(weights) * np.searchsorted(judges, range(_FOLDS + 1))
+
+    def judge(trial: tuple[int, int]) -> Codes:
+        level, fold = trial
+        count, rows = replace(features, level=level).count, slice(*spirals[fold : fold + 2])
+        network = table.fit(np.flatnonzero(held_out.folds != fold), count, _TRIAL)
+        odds = softmax(np.ascontiguousarray(table.scores(network, rows).T), axis=0)
+        odds *= table.features[rows, table.constant]  # which is zero outside the mask
+        return np.asarray((odds.reshape(len(odds), -1, len(weights)) @ weights).argmax(axis=0))
+
+    found = np.concatenate(list(run(judge, product(LEVELS, np.unique(judges).tolist()), n_jobs)))
+    return found.reshape(len(LEVELS), len(judges), -1).swapaxes(1, 2)
 
 
 def _clearly_best(scores: Floats, default: int, pieces: int) -> int:

@@ -14,6 +14,7 @@ _DECAY = 0.006
 # weight on the bands, make the network rely on it only as far as it must.
 _NOISE = 0.4
 _BAND_WEIGHT = 4
+_LEAST_SPREAD = 0.05  # of texture; strokes may cross none, and the image still have edges
 _NOISE_ROWS = 509  # a prime, so that a class does not keep meeting the same rows
 _MAX_HANDICAP = 3.5
 _KEPT_SHARE = 0.25  # of its labelled pixels, which a handicap must leave to a class
@@ -37,6 +38,7 @@ class PixelTable:
         # Features are of about unit size, so one that varies less than this shows only rounding.
         self.scale = (spread > 1e-4) / np.maximum(spread, np.float32(1e-4))
         self.scale[bands] *= _BAND_WEIGHT
+        self.scale[bands.stop :] = np.minimum(self.scale[bands.stop :], 1 / _LEAST_SPREAD)
         self.centre[self.constant], self.scale[self.constant] = 0, _BAND_WEIGHT
         features -= self.centre
         features *= self.scale

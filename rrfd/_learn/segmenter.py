@@ -57,7 +57,7 @@ class PixelClassifier:
         painter, taps = Painter(self.classes, output), gaussian_taps(self.smoothing)
         grid = self.features.grid(raster, len(taps) // 2, len(self.classes))
         draw = partial(self._draw, self.exposures.of(raster), taps, painter.values)
-        return Drawing(grid, painter.dtype, painter.pixel_shape, draw)
+        return Drawing(grid, painter.dtype, painter.pixel_shape, draw, painter.values, self.classes)
 
     def _draw(
         self,
@@ -69,7 +69,7 @@ class PixelClassifier:
         out: NDArray[Any],
         n_jobs: int | None,
     ) -> None:
-        """Fill a tile's map with each pixel's class's value, or with no values its probabilities."""
+        """Give each pixel of a tile its class's value or, with no values, its probabilities."""
         core, radius = grid.working(tile.core), len(taps) // 2
         box = tuple(
             slice(max(side.start - radius, cuts[0]), min(side.stop + radius, cuts[-1]))

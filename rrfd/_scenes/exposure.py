@@ -37,6 +37,7 @@ _BINS = 64
 _LOWS, _STEPS = np.array([-6.4, -5.5]), np.array([0.2, 0.125])
 _BLUR = (0.75, 1.5)  # in bins
 _UNFAMILIAR = 0.01  # the share of any image's patches that may be like nothing in training
+_FAMILIAR = -8.0  # the least log density, a bin, of an image that is exposed like a training image
 
 
 class Scaling(NamedTuple):
@@ -84,12 +85,14 @@ class Exposures:
         own = self._standardising(patches)
         if not len(self.patches):
             return own
-        fits = [self._familiarity(patches, exposure) for exposure in (own, *known)]
-        standardised = _exposed(patches, own)
-        divergence = _log_density(standardised, _density(standardised))
-        divergence -= _log_density(standardised, self._density)
+        standardised, candidates = _exposed(patches, own), [own, *known]
+        fits = [
+            _log_density(_exposed(patches, one), self._density * (own.unit / one.unit))
+            for one in candidates
+        ]
+        divergence = _log_density(standardised, _density(standardised)) - fits[0]
         fits[0] += _MARGIN - _DIVERGENCE_WEIGHT * divergence
-        return [own, *known][int(np.argmax(fits))]
+        return candidates[int(np.argmax(fits))] if max(fits) > _FAMILIAR else own
 
     def _gain(self, depth: int) -> float:
         return float(depth_gains(self.depth, depth))
@@ -109,10 +112,6 @@ class Exposures:
         offset, unit = self.known[0]
         mean, deviation = _moments(self.patches) if len(self.patches) else (0, 1)
         return math.hypot(offset + unit * mean, unit * deviation) or 1
-
-    def _familiarity(self, patches: Floats, exposure: Scaling) -> float:
-        """The mean log density of the patches, if they were so exposed."""
-        return _log_density(_exposed(patches, exposure), self._density) - math.log(exposure.unit)
 
     @cached_property
     def _density(self) -> Floats:

@@ -6,11 +6,13 @@ from sklearn.pipeline import Pipeline
 
 from .._estimators.classifier import RRFDClassifier
 from .._estimators.index import TextureIndex
+from .._estimators.segmenter import Segmenter
 from .._estimators.transformer import RRFDTransformer
 from .._features.recipes import Recipe, latest_recipe
 from .._learn.classifier import Classifier
 from .._learn.index import Index
 from .._learn.paper import PaperModel
+from .._learn.segmenter import PixelClassifier
 from .._learn.vectoriser import Vectoriser
 from ..paper import paper_classifier
 
@@ -18,6 +20,7 @@ _WRAPPERS: dict[type, Any] = {
     Classifier: RRFDClassifier,
     Vectoriser: RRFDTransformer,
     Index: TextureIndex,
+    PixelClassifier: Segmenter,
 }
 
 
@@ -25,10 +28,10 @@ def unwrap(estimator: Any) -> tuple[object, Any]:
     """A fitted estimator's model, and its parameters."""
     if isinstance(estimator, Pipeline):
         return _unwrap_paper([step for _, step in estimator.steps])
-    if isinstance(estimator, RRFDClassifier | RRFDTransformer | TextureIndex):
+    if isinstance(estimator, tuple(_WRAPPERS.values())):
         return estimator._model, estimator.get_params()
     raise TypeError(
-        "rrfd.save takes descriptors, or a fitted RRFDClassifier, paper_classifier(), "
+        "rrfd.save takes descriptors, or a fitted RRFDClassifier, Segmenter, paper_classifier(), "
         f"RRFDTransformer or TextureIndex, and then a path; it got {type(estimator).__name__}."
     )
 

@@ -17,6 +17,7 @@ _MODULES = {
     "index": "index",
     "classifier": "classifier",
     "paper classifier": "paper",
+    "segmenter": "segmenter",
 }
 
 

@@ -12,7 +12,7 @@ from .registry import save_plain, unpack
 
 
 def save(obj: object, path: StrPath, *, force: bool = False) -> None:
-    """Write descriptors, a fitted classifier or transformer, or an index to one file.
+    """Write descriptors, a fitted model or transformer, or an index to one file.
 
     The file opens in every later release, which a pickle does not. It appears whole or not at
     all: an interrupted save leaves the old one as it was.
@@ -20,7 +20,8 @@ def save(obj: object, path: StrPath, *, force: bool = False) -> None:
     Parameters
     ----------
     obj : Descriptors or fitted estimator
-        An ``RRFDClassifier``, ``RRFDTransformer``, ``TextureIndex`` or ``paper_classifier()``.
+        An ``RRFDClassifier``, ``Segmenter``, ``RRFDTransformer``, ``TextureIndex`` or
+        ``paper_classifier()``.
     path : str or path-like
         It is used as it is given. ``.rrfd`` is the usual extension.
     force : bool, default False

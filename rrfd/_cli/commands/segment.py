@@ -17,7 +17,6 @@ from ..._io.legends import Legend
 from ..._io.map_files import MapPage, Piece, check_map_path, write_pages
 from ..._io.marks import MARKED
 from ..._io.raster import Raster, thinning
-from ..._io.scenes import SceneMask
 from ..._io.sources import Source, source
 from ..._io.tiff_scenes import tiff_slices
 from ..._learn.segmentation import find_textures
@@ -28,9 +27,11 @@ from ..._utils.text import Row
 from ..job import Job
 from ..options import (
     add_force_option,
+    add_mask_options,
     add_vector_options,
     default_of,
     given,
+    given_mask,
     refuse_vector_options,
 )
 from ..results import table
@@ -47,8 +48,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("-o", "--output", metavar="MAP", help="write each pixel's number to a .png, .tif or .npy")
     add("--plot", metavar="FIGURE", help="draw the map over the image, into this file")
     add_force_option(parser)
-    add("--mask", metavar="IMAGE", help="leave out where this is black or transparent")
-    add("--nodata", type=float, metavar="VALUE", help="leave out pixels of this value, or nan")
+    add_mask_options(parser)
     add("--stack", action="store_true", help="map each page of a TIFF as a slice")
     window, stride = (default_of(rrfd.segment, name) for name in ("window", "stride"))
     add("--window", type=int, help=f"default: {window}, or that of predict_map with a model")
@@ -146,9 +146,7 @@ def _found_maps(job: Job) -> _Maps:
 
 def _images(job: Job) -> tuple[int, Callable[[], Iterator[Source]]]:
     """The number of slices, and a function that gives each with its mask."""
-    path, mask, nodata = job.arguments.image, job.arguments.mask, job.arguments.nodata
-    if mask is not None:
-        mask = SceneMask(source(mask, name="--mask").scene())
+    path, mask, nodata = job.arguments.image, given_mask(job.arguments), job.arguments.nodata
     if not job.arguments.stack:
         return 1, lambda: iter([source(path, mask, nodata)])
     name = source(path).name

@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -11,20 +12,81 @@ from ..._estimators.base import set_everywhere
 from ..._features.describing import as_descriptors
 from ..._storage.archive import saved
 from ..._utils.text import Row
+from ...datasets import pair_files
 from ..job import Job
-from ..labelled import add_labelled_arguments, chosen_method, copies_summary, list_folder
-from ..options import add_force_option
+from ..labelled import (
+    add_labelled_arguments,
+    chosen_method,
+    copies_summary,
+    list_folder,
+    refuse_class_options,
+)
+from ..options import add_force_option, add_mask_options, given, given_mask
 
-_MODEL = saved("a saved model", "classifier", "paper classifier")
+_MODEL = saved("a saved model", "classifier", "paper classifier", "segmenter")
+
+
+def _number_or_none(text: str) -> int | None:
+    return None if text.lower() == "none" else int(text)
+
+
+_number_or_none.__name__ = "whole number or 'none'"  # argparse names the type in its message
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_labelled_arguments(parser)
+    add_labelled_arguments(parser, "one subfolder a class; or, with --labels, an image or a folder")
     parser.add_argument("-o", "--output", required=True, metavar="MODEL", help="the file to write")
     add_force_option(parser)
+    add = parser.add_argument_group("a class for each pixel").add_argument
+    add(
+        "--labels",
+        metavar="PATH",
+        help="a label image, or a folder of them named as the images are",
+    )
+    add(
+        "--unlabelled",
+        type=_number_or_none,
+        default=0,
+        metavar="N",
+        help="the number that is no class, or none (default: 0)",
+    )
+    add_mask_options(parser)
 
 
 def run(job: Job) -> Row:
+    return _train_classifier(job) if job.arguments.labels is None else _train_segmenter(job)
+
+
+def _train_segmenter(job: Job) -> Row:
+    arguments = job.arguments
+    refuse_class_options(arguments, "--labels")
+    paths, labels = pair_files(arguments.folder, arguments.labels)
+    job.check_outputs((arguments.output, _MODEL), inputs=[*paths, *labels, arguments.mask])
+    options = given(arguments, "illumination", "oriented", "downscale")
+    model = rrfd.Segmenter(
+        **options, unlabelled=arguments.unlabelled, n_jobs=job.n_jobs, progress=job.progress
+    )
+    model.fit(paths, labels, masks=[given_mask(arguments)] * len(paths), nodata=arguments.nodata)
+    _save(job, model)
+    result = {
+        "model": arguments.output,
+        "images": len(paths),
+        "classes": len(model.classes_),
+        "scales": " ".join(map(str, model.scales_)) or "none: the bands alone",
+        "smoothing": model.smoothing_,
+    }
+    score = model.held_out_score_
+    return result if np.isnan(score) else result | {"held_out_iou": score}
+
+
+def _save(job: Job, model: Any) -> None:
+    portable = set_everywhere(model, n_jobs=None, progress=False)
+    rrfd.save(portable, job.arguments.output, force=job.arguments.force)
+
+
+def _train_classifier(job: Job) -> Row:
+    if given(job.arguments, "mask", "nodata") or job.arguments.unlabelled != 0:
+        raise ValueError("--mask, --nodata and --unlabelled belong to --labels.")
     output, method = job.arguments.output, chosen_method(job.arguments)
     paths, labels, groups = list_folder(job.arguments)
     job.check_outputs((output, _MODEL), inputs=paths)
@@ -37,7 +99,7 @@ def run(job: Job) -> Row:
         model.set_params(progress=job.progress)
         check = partial(as_descriptors, settings=method.settings, n_jobs=1)
         _, rows = job.on_usable(model.fit, paths, *columns, check=check)
-    rrfd.save(set_everywhere(model, n_jobs=None, progress=False), output, force=job.arguments.force)
+    _save(job, model)
     result = {"model": output, "images": len(rows), "classes": len(model.classes_)}
     if method.paper:
         return result
