@@ -174,6 +174,11 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
         """The classes whose images are all near copies, and so were held out one at a time."""
         return self.classes_[list(self._model.near_copies.split_classes)]
 
+    @property
+    def window_(self) -> int:
+        """The default window of ``predict_map``: the training images' usual side, from 8 to 64."""
+        return self._model.footprint.window
+
     def decision_function(self, X: Any) -> Floats:
         """Score each class for each image.
 
@@ -307,8 +312,8 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
     def predict_map(
         self,
         image: Any,
-        window: int = 64,
-        stride: int = 8,
+        window: int | None = None,
+        stride: int | None = None,
         *,
         output: str = "labels",
         mask: Any = None,
@@ -324,11 +329,12 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
         ----------
         image : array, path or Pillow image
             Of any size; it is worked on in tiles.
-        window : int, default 64
-            The windows' side, in pixels after any downscaling.
-        stride : int, default 8
+        window : int, optional
+            The windows' side, in pixels after any downscaling. By default it is ``window_``.
+        stride : int, optional
             The size of the cells at which boundaries are placed, in the same pixels. Windows are
-            this far apart too, as far as that is a quarter to a half of their side.
+            this far apart too, as far as that is a quarter to a half of their side. By
+            default it is a quarter of the window, and at most 8.
         output : {"labels", "indices", "probabilities"}, default "labels"
             Indices into ``classes_`` take far less memory than string labels.
         mask : array of bool, optional
@@ -353,13 +359,17 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
         return Raster.open(given, downscale=settings.downscale)
 
     def _drawing(
-        self, raster: Callable[[], Raster], output: str, window: int = 64, stride: int = 8
+        self,
+        raster: Callable[[], Raster],
+        output: str,
+        window: int | None = None,
+        stride: int | None = None,
     ) -> Drawing:
         """The map of the raster, which is opened only once the arguments are known to be sound."""
-        model, sizes = self._model, check_map_sizes(window, stride)
+        sizes = check_map_sizes(self.window_ if window is None else window, stride)
         check_choice("output", output, OUTPUTS)
         check_n_jobs(self.n_jobs)
-        return model.drawing(raster(), *sizes, output)
+        return self._model.drawing(raster(), *sizes, output)
 
     def _check_collection(self, X: Any) -> None:
         self._model.check_collection(X)

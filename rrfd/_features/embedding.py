@@ -65,10 +65,11 @@ class Embedding:
         return self.of_statistics(columns, columns["depths"])
 
     def windows(self, sums: Floats, centres: Floats, depth: int) -> Vectors:
-        """Vectors of the keys of windows that share one image's centres and depth."""
-        common_channels([len(centres), self.channels])
-        columns = split_keys(sums, len(centres))
-        if len(centres) != self.channels:
+        """Vectors of the keys of one image's windows, with shared centres or a row for each."""
+        channels = centres.shape[-1]
+        common_channels([channels, self.channels])
+        columns = split_keys(sums, channels)
+        if channels != self.channels:
             columns["local"] = resized(columns["local"], kernels.sum_count(self.channels))
         centres = np.broadcast_to(resized(centres, self.channels), (len(sums), self.channels))
         return self.of_statistics(columns | {"centres": centres}, depth)[0]
@@ -125,7 +126,8 @@ class Embedding:
         # The floor keeps the direction of rounding errors from passing for alignment.
         floor = 0.01 * exposure.contrast**0.5 * sums[:, kernels.DIRECTIONS] + 1e-300
         lengths = np.hypot(*phasors.T).T / (sums[:, _phasor_weights()] + floor[:, None])
-        roots, span = np.sqrt(lengths + 0.01), 3 * kernels.PHASORS
+        # A window shares the pools that it cuts, so it can get phasors from pixels that it lacks.
+        roots, span = np.sqrt(np.minimum(lengths, 1) + 0.01), 3 * kernels.PHASORS
         alignment = np.stack([roots[:, :span], roots[:, -span:]], axis=1)
         return [np.float32(recipe.pool_weight) * logs, recipe.alignment_weight * alignment]
 

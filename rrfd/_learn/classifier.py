@@ -25,6 +25,7 @@ from .._scenes.painting import Painter
 from .._utils.blas import single_threaded_blas
 from .._utils.types import Floats, Vectors
 from .colour import colour_of, is_neutral
+from .footprint import Footprint
 from .kernel_discriminant import KernelDiscriminant
 from .near_copies import NearCopies
 from .unknown import with_unknown
@@ -78,6 +79,7 @@ class Classifier:
     discriminant: KernelDiscriminant
     grey: "Classifier | None" = None
     near_copies: NearCopies = NearCopies()  # noqa: RUF009
+    footprint: Footprint = Footprint()  # noqa: RUF009
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -130,12 +132,14 @@ class Classifier:
         common_channels([raster.channels, self.embedding.channels])
         grid = map_grid(raster, window, stride, len(self.classes), self.embedding.recipe.pooled)
         scorer = partial(self._in_single_precision()._window_scores, depth=raster.depth)
-        return texture_drawing(grid, scorer, Painter(self.classes, output))
+        painter = Painter(self.classes, output)
+        return texture_drawing(grid, scorer, painter, self.footprint.cuts_out(window))
 
     def _window_scores(self, sums: Floats, centres: Floats, depth: int) -> Floats:
         scores = np.empty((len(sums), len(self.classes)))
         for model, rows in self._share_out(sums, centres):
-            vectors = model.embedding.windows(sums[rows], centres, depth)
+            own = centres if centres.ndim == 1 else centres[rows]
+            vectors = model.embedding.windows(sums[rows], own, depth)
             scores[rows] = model.discriminant.scores(vectors, None)
         return scores
 

@@ -24,6 +24,7 @@ from .._utils.types import Codes, Floats, Mask, Vectors
 from .camera import camera_directions
 from .classifier import Anchors, Classifier
 from .colour import class_colours, colour_of, has_real_colour, is_neutral
+from .footprint import footprint_of
 from .holding_out import rows_to_hold_out
 from .kernel_discriminant import fit_discriminant
 from .metric import MOST_TRIED, Nuisance, vector_parts
@@ -113,7 +114,9 @@ def fit_classifier(
         radon = radon_scales(among_anchors, groups[stand_in[anchor_rows]])
         fitted = fit_discriminant(samples, codes[kept], groups, nuisance, radon, n_jobs)
         used_anchors = anchors if fitted.radon_weight else None
-        model = Classifier(classes, settings, embedding, used_anchors, fitted, None, copies)
+        model = Classifier(
+            classes, settings, embedding, used_anchors, fitted, None, copies, footprint_of(held)
+        )
         if embedding.channels != 3:
             return model
         grey = _grey_model(model, held, held_codes, groups[among_kept], n_jobs)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,9 @@ from .._io.raster import Raster
 from .._utils.checks import check_count
 from .._utils.limits import MIN_SIDE
 from .._utils.threads import run, spans
-from .._utils.types import Codes, Floats
+from .._utils.types import Codes, Cuts, Floats
 from .boundaries import refine
+from .cut_outs import cut_out_keys
 from .drawing import Drawing
 from .painting import Painter, Verdict
 from .patches import PATCH, Patches
@@ -38,7 +40,9 @@ class MapGrid(CellGrid):
 
 
 def check_map_sizes(window: object, stride: object) -> tuple[int, int]:
-    return check_count("window", window, MIN_SIDE), check_count("stride", stride)
+    """The window and the stride, which by default is a quarter of it and at most 8."""
+    side = check_count("window", window, MIN_SIDE)
+    return side, min(8, side // 4) if stride is None else check_count("stride", stride)
 
 
 def map_grid(raster: Raster, window: int, stride: int, class_count: int, pooled: bool) -> MapGrid:
@@ -59,32 +63,42 @@ def map_grid(raster: Raster, window: int, stride: int, class_count: int, pooled:
     return MapGrid(raster, axes, tile_sites, pooled, cell, window_cells, step)
 
 
-def texture_drawing(grid: MapGrid, scorer: Scorer, painter: Painter) -> Drawing:
-    """The map of the classes that ``scorer`` gives the grid's windows."""
-    return Drawing(grid, painter.dtype, painter.pixel_shape, partial(_draw, scorer, painter))
+def texture_drawing(
+    grid: MapGrid, scorer: Scorer, painter: Painter, cut_out: bool = False
+) -> Drawing:
+    """The map of the classes that ``scorer`` gives the grid's windows.
+
+    With ``cut_out``, each window is described alone, and the filters see nothing beyond it.
+    """
+    draw = partial(_draw, scorer, painter, cut_out)
+    return Drawing(grid, painter.dtype, painter.pixel_shape, draw)
 
 
 def _draw(
     scorer: Scorer,
     painter: Painter,
+    cut_out: bool,
     grid: MapGrid,
     tile: Tile,
     out: NDArray[Any],
     n_jobs: int | None,
 ) -> None:
-    verdict = _classify_tile(grid, tile, scorer, painter, n_jobs)
+    verdict = _classify_tile(grid, tile, scorer, painter, cut_out, n_jobs)
     middles = [(cuts[:-1] + cuts[1:]) / 2 * grid.raster.downscale for cuts in tile.cuts]
     painter.paint(out, grid.covered(tile.core), verdict, middles, n_jobs)
 
 
 def _classify_tile(
-    grid: MapGrid, tile: Tile, scorer: Scorer, painter: Painter, n_jobs: int | None
+    grid: MapGrid, tile: Tile, scorer: Scorer, painter: Painter, cut_out: bool, n_jobs: int | None
 ) -> Verdict:
     """Classify a tile's windows, and move the boundaries between them."""
     cells = tile.local_key(n_jobs)
     (rows, row_of), (columns, column_of) = (_lattice(side, grid.step) for side in tile.cells)
 
     def score_windows(some: slice) -> Floats:
+        if cut_out:
+            sides = map(_window_pixels, (rows[some], columns), tile.cuts, tile.box, [grid] * 2)
+            return scorer(*cut_out_keys(tile.picture, list(product(*sides)), grid.pooled))
         return scorer(cells.windows(rows[some], columns, grid.window), cells.centres)
 
     def classify(sums: Floats) -> Codes:
@@ -104,6 +118,13 @@ def _classify_tile(
         return Verdict(classes, belief, None)
     probabilities = softmax(scores, axis=1).astype(np.float32).T[:, window_of]
     return Verdict(classes, belief, gaussian_filter(probabilities, grid.step / 2, axes=(1, 2)))
+
+
+def _window_pixels(middles: Codes, cuts: Cuts, held: slice, grid: MapGrid) -> list[slice]:
+    """Along one axis of a tile's picture, the windows about these cells, moved inwards at its edge."""
+    side = min(grid.window * grid.cell, cuts[-1] - cuts[0])
+    starts = np.clip(cuts[0] + (middles - grid.window // 2) * grid.cell, cuts[0], cuts[-1] - side)
+    return [slice(start, start + side) for start in (starts - held.start).tolist()]
 
 
 def _lattice(cells: slice, step: int) -> tuple[Codes, Codes]:

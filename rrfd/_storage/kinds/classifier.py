@@ -8,10 +8,12 @@ import numpy as np
 
 from ..._features.embedding import Embedding
 from ..._learn.classifier import Anchors, Classifier
+from ..._learn.footprint import Footprint
 from ..._learn.kernel_discriminant import KernelDiscriminant
 from ..._learn.near_copies import NearCopies
 from ..._learn.similarity import Similarity, landmark_spacings
-from ..._utils.checks import check_positive
+from ..._utils.checks import check_count, check_flag, check_positive
+from ..._utils.limits import MIN_SIDE
 from ..archive import Reader, State
 from ..fields import (
     Packed,
@@ -49,6 +51,7 @@ def _pack(classifier: Classifier, parameters: dict[str, Any] | None) -> State:
         "settings": classifier.settings.stored,
         "embedding": pack_embedding(classifier.embedding),
         "near_copies": classifier.near_copies,
+        "footprint": classifier.footprint,
         "anchors": None,
     }
     arrays |= fitted
@@ -94,7 +97,9 @@ def _unpack(reader: Reader) -> Classifier:
     fitted = _unpack_discriminant(reader, header, "", embedding, anchor_count)
     count, split = header.get("near_copies", NearCopies())
     copies = NearCopies(int(count), tuple(range(len(classes))[code] for code in split))
-    return Classifier(classes, settings, embedding, anchors, fitted, grey, copies)
+    window, cut_out = header.get("footprint", Footprint())
+    footprint = Footprint(check_count("window", window, MIN_SIDE), check_flag("cut_out", cut_out))
+    return Classifier(classes, settings, embedding, anchors, fitted, grey, copies, footprint)
 
 
 def _unpack_discriminant(
