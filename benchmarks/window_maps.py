@@ -9,9 +9,11 @@ import numpy as np
 from PIL import Image
 from report import print_table
 from scipy.ndimage import label, uniform_filter
+from sklearn.metrics import confusion_matrix
 
 import rrfd
 from rrfd._io.sources import source
+from rrfd._scenes import maps
 
 CROPS = 60  # of each class
 
@@ -74,3 +76,54 @@ def cases(data, seed):
         for way, samples in ways.items():
             images, codes = zip(*samples, strict=True)
             yield name, way, rrfd.RRFDClassifier(n_jobs=1).fit(list(images), codes), test
+
+
+def plain_windows():
+    """While this is entered, each cell of a map takes the label of its nearest window."""
+    return patch.multiple(
+        maps,
+        refine=lambda labels, odds, *_: np.float32(labels == np.arange(len(odds))[:, None, None]),
+        blend=lambda _, labels, *__: labels,
+    )
+
+
+def judged(model, scenes, window):
+    """Each class's IoU, the log loss and the calibration error, on the pooled labelled pixels."""
+    truth = np.concatenate([labels[labels > 0] for _, labels in scenes])
+    truth = np.searchsorted(model.classes_, truth)
+    odds = np.concatenate(
+        [
+            np.asarray(model.predict_map(image, window, output="probabilities"))[labels > 0]
+            for image, labels in scenes
+        ]
+    )
+    found, sure = odds.argmax(axis=1), odds.max(axis=1)
+    counts = confusion_matrix(truth, found)
+    ious = counts.diagonal() / (counts.sum(axis=0) + counts.sum(axis=1) - counts.diagonal())
+    loss = -np.log(odds[np.arange(len(truth)), truth].clip(1e-6)).mean()
+    gaps = np.bincount((10 * sure).astype(int).clip(0, 9), sure - (found == truth))
+    return 100 * ious, float(loss), 100 * np.abs(gaps).sum() / len(truth)
+
+
+def main(data, seed):
+    rows = []
+    for name, way, model, scenes in cases(data, seed):
+        for window in sorted({model.window_, min(2 * model.window_, 64), 64}):
+            with plain_windows():
+                plain = judged(model, scenes, window)[0]
+            ious, loss, error = judged(model, scenes, window)
+            side = f"{window} (default)" if window == model.window_ else window
+            changes = plain.mean(), ious.mean(), (ious - plain).min()
+            rows.append([name, way, side, *changes, f"{loss:.2f}", error])
+    header = ["set", "trained on", "window", "plain windows", "predict_map", "worst class's change"]
+    print_table("Mean IoU, percent", [*header, "log loss", "calibration error"], rows)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", nargs="?", default=os.environ.get("RRFD_DATA"), type=Path)
+    parser.add_argument("--seed", type=int, default=0, help="chooses the training crops")
+    arguments = parser.parse_args()
+    if arguments.data is None:
+        parser.error("give the folder that holds the sets, or set RRFD_DATA")
+    main(arguments.data, arguments.seed)

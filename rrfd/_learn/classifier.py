@@ -131,7 +131,8 @@ class Classifier:
         """This model's map of a raster, which leaves out the Radon keys."""
         common_channels([raster.channels, self.embedding.channels])
         grid = map_grid(raster, window, stride, len(self.classes), self.embedding.recipe.pooled)
-        scorer = partial(self._in_single_precision()._window_scores, depth=raster.depth)
+        for_windows = self._for_windows((self.footprint.side / window) ** 2)
+        scorer = partial(for_windows._window_scores, depth=raster.depth)
         painter = Painter(self.classes, output)
         return texture_drawing(grid, scorer, painter, self.footprint.cuts_out(window))
 
@@ -143,9 +144,10 @@ class Classifier:
             scores[rows] = model.discriminant.scores(vectors, None)
         return scores
 
-    def _in_single_precision(self) -> "Classifier":
-        similarity = self.discriminant.similarity.in_single_precision()
-        grey = self.grey and self.grey._in_single_precision()
+    def _for_windows(self, times_smaller: float) -> "Classifier":
+        similarity = self.discriminant.similarity.for_smaller_images(times_smaller)
+        similarity = similarity.in_single_precision()
+        grey = self.grey and self.grey._for_windows(times_smaller)
         return replace(
             self, discriminant=replace(self.discriminant, similarity=similarity), grey=grey
         )

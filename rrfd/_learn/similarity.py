@@ -19,6 +19,7 @@ KERNEL_WIDTH = 0.35  # the mean squared distance between training images, under 
 
 _RADON_REACH = 2.0
 _LEAST_SPACING = 2e-3  # landmarks that are nearer than this are as good as copies
+_WIDEST_SPACING = 0.4 * KERNEL_WIDTH  # to which a small window's noise may stretch a spacing
 _REACH = 2.0  # images within this many spacings of a landmark are familiar
 
 
@@ -52,6 +53,11 @@ class Similarity:
         """The same with a metric that is twice as fast, and rounds by each vector's batch."""
         single: dict[str, Any] = {"centre": self.centre, "metric": self.metric}
         return replace(self, **{name: part.astype(np.float32) for name, part in single.items()})
+
+    def for_smaller_images(self, times: float) -> "Similarity":
+        """The same for images with this many times fewer pixels, whose vectors scatter more."""
+        widened = np.minimum(self.spacings * times, _WIDEST_SPACING)
+        return replace(self, spacings=np.maximum(self.spacings, widened))
 
     def features(self, vectors: Vectors, distances: Floats | None) -> tuple[Floats, Floats]:
         """The features, and how familiar each image is: 1 near a landmark, falling to 0."""

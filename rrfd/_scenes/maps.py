@@ -17,17 +17,20 @@ from .._utils.checks import check_count
 from .._utils.limits import MIN_SIDE
 from .._utils.threads import run, spans
 from .._utils.types import Codes, Cuts, Floats
-from .boundaries import refine
+from .boundaries import Planes, refine
 from .cut_outs import cut_out_keys
 from .drawing import Drawing
-from .painting import Painter, Verdict
+from .painting import Painter
 from .patches import PATCH, Patches
+from .trust import blend
 from .walk import CellGrid, Tile, affordable_cells, affordable_sites, cell_axes
 
-# From windows' local keys, and the centres that they share, to a row of scores for each window.
+# From windows' local keys, and their centres (shared, or a row each), to each window's log odds.
 Scorer = Callable[[Floats, Floats], Floats]
 
 TASK_WINDOWS = 512
+_SMOOTHING = 0.4  # of the windows' probabilities, in steps between windows
+_TIE_BREAK = 1e-3
 _ROOMY_TILE = 160  # cells a side; a tile smaller than this spends the difference on its halo
 
 
@@ -83,15 +86,15 @@ def _draw(
     out: NDArray[Any],
     n_jobs: int | None,
 ) -> None:
-    verdict = _classify_tile(grid, tile, scorer, painter, cut_out, n_jobs)
+    probabilities = _classify_tile(grid, tile, scorer, cut_out, n_jobs)
     middles = [(cuts[:-1] + cuts[1:]) / 2 * grid.raster.downscale for cuts in tile.cuts]
-    painter.paint(out, grid.covered(tile.core), verdict, middles, n_jobs)
+    painter.paint(out, grid.covered(tile.core), probabilities, middles, n_jobs)
 
 
 def _classify_tile(
-    grid: MapGrid, tile: Tile, scorer: Scorer, painter: Painter, cut_out: bool, n_jobs: int | None
-) -> Verdict:
-    """Classify a tile's windows, and move the boundaries between them."""
+    grid: MapGrid, tile: Tile, scorer: Scorer, cut_out: bool, n_jobs: int | None
+) -> Planes:
+    """Classify a tile's windows and move the boundaries; returns each cell's probabilities."""
     cells = tile.local_key(n_jobs)
     (rows, row_of), (columns, column_of) = (_lattice(side, grid.step) for side in tile.cells)
 
@@ -111,17 +114,19 @@ def _classify_tile(
     scores = np.concatenate(list(run(score_windows, strips, n_jobs)))
     window_of = row_of[:, None] * len(columns) + column_of
     patches = Patches(window_of.shape, tuple(side.start for side in tile.cells))
-    classes, belief = refine(
-        scores.argmax(axis=1)[window_of], cells, patches, classify, grid.cell, grid.window
-    )
-    if painter.values is not None:
-        return Verdict(classes, belief, None)
-    probabilities = softmax(scores, axis=1).astype(np.float32).T[:, window_of]
-    return Verdict(classes, belief, gaussian_filter(probabilities, grid.step / 2, axes=(1, 2)))
+    labels, odds = scores.argmax(axis=1), softmax(scores, axis=1)
+    # Odds that have faded to even must still name their class in float32.
+    odds += _TIE_BREAK * ((labels[:, None] == np.arange(odds.shape[1])) - odds)
+    windows = odds.astype(np.float32).T[:, window_of]
+    windows = gaussian_filter(windows, _SMOOTHING * grid.step, axes=(1, 2))
+    # The cells' sums see past a region's edge, which a model of cut-outs would misread.
+    again = None if cut_out else classify
+    regions = refine(labels[window_of], windows, cells, patches, again, grid.cell, grid.window)
+    return blend(windows, regions, (cells.pixels / grid.cell**2).astype(np.float32), grid.window)
 
 
 def _window_pixels(middles: Codes, cuts: Cuts, held: slice, grid: MapGrid) -> list[slice]:
-    """Along one axis of a tile's picture, the windows about these cells, moved inwards at its edge."""
+    """Along one axis of a tile's picture, the windows about these cells, kept within the tile."""
     side = min(grid.window * grid.cell, cuts[-1] - cuts[0])
     starts = np.clip(cuts[0] + (middles - grid.window // 2) * grid.cell, cuts[0], cuts[-1] - side)
     return [slice(start, start + side) for start in (starts - held.start).tolist()]

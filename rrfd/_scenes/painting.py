@@ -1,6 +1,6 @@
-"""From a verdict for each cell to a label or a probability for each pixel."""
+"""From probabilities for each cell to a label or a probability for each pixel."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,18 +10,6 @@ from .._utils.threads import run_all, spans
 from .._utils.types import Box, Codes, Floats
 
 OUTPUTS = ("labels", "indices", "probabilities")
-
-
-class Verdict(NamedTuple):
-    """What a tile's cells are painted from. The arrays of floats are (classes, rows, columns).
-
-    ``belief`` has a plane for each of ``classes``, and decides the labels. ``probabilities`` has
-    one for every class, if the map is to hold them.
-    """
-
-    classes: Codes
-    belief: NDArray[np.float32]
-    probabilities: NDArray[np.float32] | None
 
 
 class Painter:
@@ -44,37 +32,37 @@ class Painter:
         self,
         out: NDArray[Any],
         box: Box,
-        verdict: Verdict,
+        probabilities: NDArray[np.float32],
         middles: list[Floats],
         n_jobs: int | None,
     ) -> None:
         """Fill ``out``, the map of ``box``, by linear interpolation between the cells.
 
-        ``middles`` holds the positions of the cells' middles along each axis.
+        ``probabilities`` is (classes, rows, columns). ``middles`` holds the positions of the cells'
+        middles along each axis.
         """
         down, across = (
             _interpolation(side, positions) for side, positions in zip(box, middles, strict=True)
         )
-        # A pixel blends four cells, so a class this far behind everywhere can never win.
-        rivals = verdict.belief.max(axis=(1, 2)) >= verdict.belief.max(axis=0).min() / 4
-        classes, belief = verdict.classes[rivals], verdict.belief[rivals]
+        classes = np.arange(self.class_count) if self.values is None else _rivals(probabilities)
+        planes = probabilities[classes]
 
         def strip(rows: slice) -> None:
             near = np.flatnonzero(down[rows].any(axis=0))
+            enlarged = down[rows][:, near] @ (planes[:, near] @ across.T)
+            if self.values is None:
+                out[rows] = enlarged.transpose(1, 2, 0)
+            else:
+                out[rows] = self.values[classes].take(_likeliest(enlarged))
 
-            def enlarged(planes: NDArray[np.float32]) -> NDArray[np.float32]:
-                return np.asarray(down[rows][:, near] @ (planes[:, near] @ across.T))
-
-            best = _likeliest(enlarged(belief))
-            if self.values is not None:
-                out[rows] = self.values[classes].take(best)
-            elif verdict.probabilities is not None:
-                out[rows] = enlarged(verdict.probabilities).transpose(1, 2, 0)
-                _put_first(out[rows], classes[best])
-
-        planes = self.class_count if self.values is None else len(classes)
-        height = max(1, min(64, (1 << 22) // (planes * len(across))))
+        height = max(1, min(64, (1 << 22) // (len(planes) * len(across))))
         run_all(strip, spans(len(out), height), n_jobs)
+
+
+def _rivals(probabilities: NDArray[np.float32]) -> Codes:
+    """The classes that can win a pixel. It blends four cells, so one far behind in all cannot."""
+    leads = probabilities - probabilities.min(axis=0)
+    return np.flatnonzero(leads.max(axis=(1, 2)) >= leads.max(axis=0).min() / 4)
 
 
 def _interpolation(pixels: slice, middles: Floats) -> NDArray[np.float32]:
@@ -91,13 +79,3 @@ def _likeliest(belief: NDArray[np.float32]) -> Codes:
         np.putmask(best, belief[k] > top, k)
         np.maximum(top, belief[k], out=top)
     return best
-
-
-def _put_first(probabilities: NDArray[np.float32], codes: Codes) -> None:
-    """Where these classes are not the likeliest, swap them with those that are."""
-    leaders = probabilities.argmax(axis=2)
-    rows, columns = np.nonzero(leaders != codes)
-    leader, chosen = ((rows, columns, k[rows, columns]) for k in (leaders, codes))
-    top = np.nextafter(probabilities[leader], np.float32(1))  # which breaks a tie
-    probabilities[leader] = probabilities[chosen]
-    probabilities[chosen] = top

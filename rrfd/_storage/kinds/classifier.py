@@ -97,8 +97,8 @@ def _unpack(reader: Reader) -> Classifier:
     fitted = _unpack_discriminant(reader, header, "", embedding, anchor_count)
     count, split = header.get("near_copies", NearCopies())
     copies = NearCopies(int(count), tuple(range(len(classes))[code] for code in split))
-    window, cut_out = header.get("footprint", Footprint())
-    footprint = Footprint(check_count("window", window, MIN_SIDE), check_flag("cut_out", cut_out))
+    side, cut_out = header.get("footprint", Footprint())
+    footprint = Footprint(check_count("side", side, MIN_SIDE), check_flag("cut_out", cut_out))
     return Classifier(classes, settings, embedding, anchors, fitted, grey, copies, footprint)
 
 

@@ -1,0 +1,40 @@
+"""How far a map follows the moved boundaries, and how sure it is.
+
+The boundary step assumes broad regions of one texture each. Where a scene is a fine mixture, or the
+windows are in doubt, it would let one class swallow the others. So its regions count only as far as
+the windows around bear them out. Elsewhere the windows' own probabilities stand.
+"""
+
+import numpy as np
+from scipy.ndimage import gaussian_filter, uniform_filter
+
+from .boundaries import Planes
+from .patches import PATCH
+
+# The windows' mean probability for the regions that they lie in, at which trust starts and is full.
+_AGREEMENTS = (0.7, 0.86)
+_TRUSTS = (0.05, 1.0)  # the least only settles what the windows leave open
+_SURE_ENOUGH = 0.5  # the windows' mean lead over even odds, below which trust fades
+_DOUBT = 1.5  # times the squared disagreement, the share of the probability that is spread evenly
+_MOST_DOUBT = 0.9
+
+
+def blend(windows: Planes, regions: Planes, inside: Planes, window: int) -> Planes:
+    """Each cell's probabilities, from those that the windows and the boundary step give it.
+
+    ``inside`` weighs each cell by its pixels inside the mask. A window is ``window`` cells wide.
+    """
+    even, side = 1 / len(windows), 2 * (window // 2 + PATCH) + 1
+    # A window across a boundary is unfamiliar and so unsure, and has little say.
+    lead = np.maximum(windows.max(axis=0) - even, 0) / (1 - even + 1e-6)
+    say = (lead + 1e-4) * (inside + 1e-6)
+    agreed = np.sum(regions * windows, axis=0)
+    agreement = uniform_filter(say * agreed, side) / uniform_filter(say, side)
+    sureness = gaussian_filter(say, window / 2, truncate=2) / gaussian_filter(
+        inside + 1e-6, window / 2, truncate=2
+    )
+    trust = np.interp(agreement, _AGREEMENTS, _TRUSTS) * np.minimum(sureness / _SURE_ENOUGH, 1)
+    blended = windows + trust.astype(np.float32) * (regions - windows)
+    # Where the two disagree, a window holds several classes, and says less about any one pixel.
+    doubt = np.minimum(_DOUBT * (1 - agreement) ** 2, _MOST_DOUBT)
+    return np.asarray(blended + doubt * (even - blended), np.float32)
