@@ -22,7 +22,10 @@ def phases(folder):
     """Training and test scenes, as (image, labels) with 0 for unlabelled."""
     return [
         [
-            (np.asarray(Image.open(path)), np.asarray(Image.open(folder / part / "labels" / path.name)))
+            (
+                np.asarray(Image.open(path)),
+                np.asarray(Image.open(folder / part / "labels" / path.name)),
+            )
             for path in sorted((folder / part / "images").glob("*.png"))
         ]
         for part in ("train", "test")
@@ -69,7 +72,7 @@ def cases(data, seed):
     sets = {name: phases(data / "phases" / name) for name in ("uhcs", "superalloy")}
     for name, (train, test) in (sets | {"landsat": landsat(data / "landsat")}).items():
         rng = np.random.default_rng(seed)
-        ways = {f"crops of {side}": crops(train, side, False, rng) for side in (8, 16, 32)}
+        ways = {f"crops of {side}": crops(train, side, False, rng) for side in (8, 16, 32, 64)}
         ways["polygons" if name == "landsat" else "regions within 24"] = (
             polygons(train) if name == "landsat" else crops(train, 24, True, rng)
         )
@@ -108,7 +111,7 @@ def judged(model, scenes, window):
 def main(data, seed):
     rows = []
     for name, way, model, scenes in cases(data, seed):
-        for window in sorted({model.window_, min(2 * model.window_, 64), 64}):
+        for window in sorted({max(model.window_ // 2, 8), model.window_, 64}):
             with plain_windows():
                 plain = judged(model, scenes, window)[0]
             ious, loss, error = judged(model, scenes, window)

@@ -313,7 +313,7 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
         self,
         image: Any,
         window: int | None = None,
-        stride: int | None = None,
+        stride: int = 8,
         *,
         output: str = "labels",
         mask: Any = None,
@@ -331,10 +331,9 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
             Of any size; it is worked on in tiles.
         window : int, optional
             The windows' side, in pixels after any downscaling. By default it is ``window_``.
-        stride : int, optional
+        stride : int, default 8
             The size of the cells at which boundaries are placed, in the same pixels. Windows are
-            this far apart too, as far as that is a quarter to a half of their side. By
-            default it is a quarter of the window, and at most 8.
+            this far apart too, as far as that is a quarter to a half of their side.
         output : {"labels", "indices", "probabilities"}, default "labels"
             Indices into ``classes_`` take far less memory than string labels.
         mask : array of bool, optional
@@ -363,7 +362,7 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
         raster: Callable[[], Raster],
         output: str,
         window: int | None = None,
-        stride: int | None = None,
+        stride: int = 8,
     ) -> Drawing:
         """The map of the raster, which is opened only once the arguments are known to be sound."""
         sizes = check_map_sizes(self.window_ if window is None else window, stride)

@@ -131,10 +131,11 @@ class Classifier:
         """This model's map of a raster, which leaves out the Radon keys."""
         common_channels([raster.channels, self.embedding.channels])
         grid = map_grid(raster, window, stride, len(self.classes), self.embedding.recipe.pooled)
-        for_windows = self._for_windows((self.footprint.side / window) ** 2)
-        scorer = partial(for_windows._window_scores, depth=raster.depth)
+        scorer = partial(
+            self._for_windows(window, self.footprint.side)._window_scores, depth=raster.depth
+        )
         painter = Painter(self.classes, output)
-        return texture_drawing(grid, scorer, painter, self.footprint.cuts_out(window))
+        return texture_drawing(grid, scorer, painter, self.footprint.match(window))
 
     def _window_scores(self, sums: Floats, centres: Floats, depth: int) -> Floats:
         scores = np.empty((len(sums), len(self.classes)))
@@ -144,10 +145,10 @@ class Classifier:
             scores[rows] = model.discriminant.scores(vectors, None)
         return scores
 
-    def _for_windows(self, times_smaller: float) -> "Classifier":
-        similarity = self.discriminant.similarity.for_smaller_images(times_smaller)
+    def _for_windows(self, window: int, trained_on: int) -> "Classifier":
+        similarity = self.discriminant.similarity.for_smaller_images(window, trained_on)
         similarity = similarity.in_single_precision()
-        grey = self.grey and self.grey._for_windows(times_smaller)
+        grey = self.grey and self.grey._for_windows(window, trained_on)
         return replace(
             self, discriminant=replace(self.discriminant, similarity=similarity), grey=grey
         )

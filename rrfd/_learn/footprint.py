@@ -6,6 +6,7 @@ import numpy as np
 
 from .._core import kernels
 from .._features.descriptors import Descriptors
+from .._scenes.maps import Match
 from .._utils.limits import MIN_SIDE
 
 _LARGEST_WINDOW = 64
@@ -26,9 +27,9 @@ class Footprint(NamedTuple):
         """The default side of a map's windows."""
         return min(self.side, _LARGEST_WINDOW)
 
-    def cuts_out(self, window: int) -> bool:
-        """Whether windows of this side must be cut out too, to be like the training images."""
-        return self.cut_out and max(self.side, window) < _MOSTLY_RIM
+    def match(self, window: int) -> Match:
+        """How windows of this side stand to the training images. Small ones are cut out too."""
+        return Match(self.cut_out and max(self.side, window) < _MOSTLY_RIM, self.window / window)
 
 
 def footprint_of(described: Descriptors) -> Footprint:

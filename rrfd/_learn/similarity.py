@@ -19,7 +19,7 @@ KERNEL_WIDTH = 0.35  # the mean squared distance between training images, under 
 
 _RADON_REACH = 2.0
 _LEAST_SPACING = 2e-3  # landmarks that are nearer than this are as good as copies
-_WIDEST_SPACING = 0.4 * KERNEL_WIDTH  # to which a small window's noise may stretch a spacing
+_WIDEST_SPACING = 26 * KERNEL_WIDTH  # over a window's side, the most that its noise accounts for
 _REACH = 2.0  # images within this many spacings of a landmark are familiar
 
 
@@ -54,9 +54,9 @@ class Similarity:
         single: dict[str, Any] = {"centre": self.centre, "metric": self.metric}
         return replace(self, **{name: part.astype(np.float32) for name, part in single.items()})
 
-    def for_smaller_images(self, times: float) -> "Similarity":
-        """The same for images with this many times fewer pixels, whose vectors scatter more."""
-        widened = np.minimum(self.spacings * times, _WIDEST_SPACING)
+    def for_smaller_images(self, side: int, trained_on: int) -> "Similarity":
+        """The same for images of a smaller side than it was trained on, which scatter more."""
+        widened = np.minimum(self.spacings * (trained_on / side) ** 2, _WIDEST_SPACING / side)
         return replace(self, spacings=np.maximum(self.spacings, widened))
 
     def features(self, vectors: Vectors, distances: Floats | None) -> tuple[Floats, Floats]:

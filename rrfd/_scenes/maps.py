@@ -4,11 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import gaussian_filter
 from scipy.special import softmax
 
 from .._features.local import key_length
@@ -29,7 +28,6 @@ from .walk import CellGrid, Tile, affordable_cells, affordable_sites, cell_axes
 Scorer = Callable[[Floats, Floats], Floats]
 
 TASK_WINDOWS = 512
-_SMOOTHING = 0.4  # of the windows' probabilities, in steps between windows
 _TIE_BREAK = 1e-3
 _ROOMY_TILE = 160  # cells a side; a tile smaller than this spends the difference on its halo
 
@@ -42,10 +40,22 @@ class MapGrid(CellGrid):
     step: int
 
 
+class Match(NamedTuple):
+    """How a map's windows stand to the images that its model learned from.
+
+    With ``cut_out``, each window is described alone, and the filters see nothing beyond it.
+    ``shortfall`` is how many times narrower they are than the model's own window.
+    """
+
+    cut_out: bool = False
+    shortfall: float = 1
+
+
+_ALIKE = Match()
+
+
 def check_map_sizes(window: object, stride: object) -> tuple[int, int]:
-    """The window and the stride, which by default is a quarter of it and at most 8."""
-    side = check_count("window", window, MIN_SIDE)
-    return side, min(8, side // 4) if stride is None else check_count("stride", stride)
+    return check_count("window", window, MIN_SIDE), check_count("stride", stride)
 
 
 def map_grid(raster: Raster, window: int, stride: int, class_count: int, pooled: bool) -> MapGrid:
@@ -67,39 +77,36 @@ def map_grid(raster: Raster, window: int, stride: int, class_count: int, pooled:
 
 
 def texture_drawing(
-    grid: MapGrid, scorer: Scorer, painter: Painter, cut_out: bool = False
+    grid: MapGrid, scorer: Scorer, painter: Painter, match: Match = _ALIKE
 ) -> Drawing:
-    """The map of the classes that ``scorer`` gives the grid's windows.
-
-    With ``cut_out``, each window is described alone, and the filters see nothing beyond it.
-    """
-    draw = partial(_draw, scorer, painter, cut_out)
+    """The map of the classes that ``scorer`` gives the grid's windows."""
+    draw = partial(_draw, scorer, painter, match)
     return Drawing(grid, painter.dtype, painter.pixel_shape, draw)
 
 
 def _draw(
     scorer: Scorer,
     painter: Painter,
-    cut_out: bool,
+    match: Match,
     grid: MapGrid,
     tile: Tile,
     out: NDArray[Any],
     n_jobs: int | None,
 ) -> None:
-    probabilities = _classify_tile(grid, tile, scorer, cut_out, n_jobs)
+    probabilities = _classify_tile(grid, tile, scorer, match, n_jobs)
     middles = [(cuts[:-1] + cuts[1:]) / 2 * grid.raster.downscale for cuts in tile.cuts]
     painter.paint(out, grid.covered(tile.core), probabilities, middles, n_jobs)
 
 
 def _classify_tile(
-    grid: MapGrid, tile: Tile, scorer: Scorer, cut_out: bool, n_jobs: int | None
+    grid: MapGrid, tile: Tile, scorer: Scorer, match: Match, n_jobs: int | None
 ) -> Planes:
     """Classify a tile's windows and move the boundaries; returns each cell's probabilities."""
     cells = tile.local_key(n_jobs)
     (rows, row_of), (columns, column_of) = (_lattice(side, grid.step) for side in tile.cells)
 
     def score_windows(some: slice) -> Floats:
-        if cut_out:
+        if match.cut_out:
             sides = map(_window_pixels, (rows[some], columns), tile.cuts, tile.box, [grid] * 2)
             return scorer(*cut_out_keys(tile.picture, list(product(*sides)), grid.pooled))
         return scorer(cells.windows(rows[some], columns, grid.window), cells.centres)
@@ -118,11 +125,11 @@ def _classify_tile(
     # Odds that have faded to even must still name their class in float32.
     odds += _TIE_BREAK * ((labels[:, None] == np.arange(odds.shape[1])) - odds)
     windows = odds.astype(np.float32).T[:, window_of]
-    windows = gaussian_filter(windows, _SMOOTHING * grid.step, axes=(1, 2))
     # The cells' sums see past a region's edge, which a model of cut-outs would misread.
-    again = None if cut_out else classify
+    again = None if match.cut_out else classify
     regions = refine(labels[window_of], windows, cells, patches, again, grid.cell, grid.window)
-    return blend(windows, regions, (cells.pixels / grid.cell**2).astype(np.float32), grid.window)
+    inside = (cells.pixels / grid.cell**2).astype(np.float32)
+    return blend(windows, regions, inside, grid.window, grid.step, match.shortfall)
 
 
 def _window_pixels(middles: Codes, cuts: Cuts, held: slice, grid: MapGrid) -> list[slice]:

@@ -70,7 +70,7 @@ def describe_regions(
     # value_indices makes a slot for every number up to the largest, so number them densely.
     dense = np.searchsorted(ids, labels, "right")
     places = value_indices(dense if mask is None else dense * mask, ignore_value=0)
-    rows = np.array(list(places), np.intp) - 1
+    rows = np.array(sorted(places), np.intp) - 1
 
     def region(row: int) -> Source:
         ys, xs = places[row + 1]

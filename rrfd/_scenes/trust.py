@@ -14,15 +14,21 @@ from .patches import PATCH
 # The windows' mean probability for the regions that they lie in, at which trust starts and is full.
 _AGREEMENTS = (0.7, 0.86)
 _TRUSTS = (0.05, 1.0)  # the least only settles what the windows leave open
+# Windows smaller than the model's own are noisy even in broad regions. Each halving earns this.
+_ALLOWANCE, _MOST_ALLOWANCE = 0.15, 0.35
+_SMOOTHING = 0.4  # of the windows' probabilities, in steps between windows
 _SURE_ENOUGH = 0.5  # the windows' mean lead over even odds, below which trust fades
 _DOUBT = 1.5  # times the squared disagreement, the share of the probability that is spread evenly
 _MOST_DOUBT = 0.9
 
 
-def blend(windows: Planes, regions: Planes, inside: Planes, window: int) -> Planes:
+def blend(
+    windows: Planes, regions: Planes, inside: Planes, window: int, step: int, shortfall: float
+) -> Planes:
     """Each cell's probabilities, from those that the windows and the boundary step give it.
 
-    ``inside`` weighs each cell by its pixels inside the mask. A window is ``window`` cells wide.
+    ``inside`` weighs each cell by its pixels inside the mask. A window is ``window`` cells wide,
+    ``step`` cells from the next, and ``shortfall`` times narrower than the model's own.
     """
     even, side = 1 / len(windows), 2 * (window // 2 + PATCH) + 1
     # A window across a boundary is unfamiliar and so unsure, and has little say.
@@ -33,8 +39,11 @@ def blend(windows: Planes, regions: Planes, inside: Planes, window: int) -> Plan
     sureness = gaussian_filter(say, window / 2, truncate=2) / gaussian_filter(
         inside + 1e-6, window / 2, truncate=2
     )
-    trust = np.interp(agreement, _AGREEMENTS, _TRUSTS) * np.minimum(sureness / _SURE_ENOUGH, 1)
-    blended = windows + trust.astype(np.float32) * (regions - windows)
+    allowance = min(_ALLOWANCE * np.log2(max(shortfall, 1)), _MOST_ALLOWANCE)
+    trust = np.interp(agreement + allowance, _AGREEMENTS, _TRUSTS)
+    trust *= np.minimum(sureness / _SURE_ENOUGH, 1)
+    smoothed = gaussian_filter(windows, _SMOOTHING * step, axes=(1, 2))
+    blended = smoothed + trust.astype(np.float32) * (regions - smoothed)
     # Where the two disagree, a window holds several classes, and says less about any one pixel.
     doubt = np.minimum(_DOUBT * (1 - agreement) ** 2, _MOST_DOUBT)
     return np.asarray(blended + doubt * (even - blended), np.float32)

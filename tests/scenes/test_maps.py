@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
-from sklearn.metrics import adjusted_rand_score
+from numpy.lib.stride_tricks import sliding_window_view
+from sklearn.metrics import adjusted_rand_score, jaccard_score
 from textures import disc, labelled, mosaic, texture
 
 import rrfd
 from rrfd._learn.kernel_discriminant import KernelDiscriminant
-from rrfd._scenes import walk
+from rrfd._scenes import maps, walk
 
 IMAGE, TRUTH = mosaic()
 
@@ -38,23 +39,23 @@ def test_layouts_barely_matter(model, tmp_path):
 
 @pytest.mark.parametrize(
     ("window", "stride", "masked", "downscale"),
-    [(64, 8, False, 1), (48, 24, True, 1), (32, 4, False, 1), (24, 8, True, 2)],
+    [(64, 8, False, 1), (48, 24, True, 1), (32, 4, False, 1), (24, 8, True, 2), (12, 8, True, 2)],
 )
 def test_tiles_and_threads_do_not_matter(monkeypatch, window, stride, masked, downscale):
     image = np.hstack([mosaic((130, 250), seed)[0] for seed in range(4)])  # wider than a halo
     mask = disc(image.shape, 0.55) if masked else None
     fitted = rrfd.RRFDClassifier(downscale=downscale).fit(*labelled())
 
-    def maps(n_jobs):
+    def both(n_jobs):
         return (
             fitted.set_params(n_jobs=n_jobs).predict_map(image, window, stride, mask=mask),
             rrfd.segment(image, 3, window, stride, mask=mask, downscale=downscale, n_jobs=n_jobs),
         )
 
-    whole = maps(1)
-    np.testing.assert_array_equal(maps(2), whole)
+    whole = both(1)
+    np.testing.assert_array_equal(both(2), whole)
     monkeypatch.setattr(walk, "TILE_SIDE", 80)
-    for got, expected in zip(maps(1), whole, strict=True):
+    for got, expected in zip(both(1), whole, strict=True):
         assert np.mean(got != expected) <= 0.001
 
 
@@ -78,15 +79,70 @@ def test_regions_the_size_of_a_window_survive(model, window, stride, ground, gra
     assert np.mean([found[box] == name for box in boxes]) > 0.7
 
 
-def test_flat_scores_change_the_probabilities_but_not_the_labels(monkeypatch, model):
-    expected, scores = model.predict_map(IMAGE, output="indices"), KernelDiscriminant.scores
-    factors = np.random.default_rng(0).uniform(1e-3, 0.2, (10**4, 1))
-    monkeypatch.setattr(
-        KernelDiscriminant, "scores", lambda *given: scores(*given) * factors[: len(given[1])]
-    )
-    probabilities = model.predict_map(IMAGE, output="probabilities")
-    np.testing.assert_array_equal(probabilities.argmax(axis=2), expected)
-    assert probabilities.max(axis=2).mean() < 0.8
+def test_odds_that_have_faded_to_even_still_name_the_class(monkeypatch, model):
+    scores = KernelDiscriminant.scores
+    monkeypatch.setattr(KernelDiscriminant, "scores", lambda *given: scores(*given) * 1e-12)
+    probabilities = model.predict_map(IMAGE, 32, output="probabilities")
+    indices = model.predict_map(IMAGE, 32, output="indices")
+    np.testing.assert_array_equal(probabilities.argmax(axis=2), indices)
+    assert np.mean(indices == TRUTH) > 0.75
+    assert probabilities.max() < 0.34
+
+
+@pytest.mark.parametrize("side", [24, 64, 256])
+def test_probabilities_are_calibrated_whatever_the_training_size(side):
+    fitted = rrfd.RRFDClassifier().fit(*labelled(6, (side, side)))
+    image, truth = mosaic((384, 512))
+    probabilities = fitted.predict_map(image, output="probabilities")
+    sure, right = probabilities.max(axis=2), probabilities.argmax(axis=2) == truth
+    assert abs(sure.mean() - right.mean()) < 0.06
+    assert right[sure > 0.9].mean() > 0.97
+    assert sure[~right].mean() < 0.8
+
+
+def test_probabilities_fade_on_an_unfamiliar_region(model):
+    image = texture((320, 448), 0, 1.2)
+    image[64:256, 192:384] = 120 + 60 * np.sin(np.arange(192))
+    sure = model.predict_map(image, output="probabilities").max(axis=2)
+    assert sure[112:208, 240:336].max() < 0.4
+    assert sure[:, :128].min() > 0.9
+
+
+def alloy(seed):
+    """Broad and small particles in a matrix, finely mixed, and each pixel's phase."""
+    shape = (256, 256)
+    truth = (texture(shape, seed, 9) > 120).astype(int)
+    truth[(truth == 0) & (texture(shape, seed + 1, 4) > 150)] = 2
+    layers = [texture(shape, seed + 2 + k, grain) for k, grain in enumerate((0.6, 0.8, 1.2))]
+    return np.choose(truth, layers) / 4 + np.take([60, 110, 90], truth), truth
+
+
+@pytest.mark.parametrize("side", [8, 16, 32])
+def test_moving_boundaries_costs_no_phase_of_a_fine_mixture(monkeypatch, side):
+    (known, phases), (image, truth) = alloy(0), alloy(10)
+    crops, middles = sliding_window_view(known, (side, side)), phases[side // 2 :, side // 2 :]
+    rng, middles = np.random.default_rng(0), middles[: len(crops), : len(crops)]
+    at = np.concatenate([rng.permutation(np.argwhere(middles == k))[:60] for k in range(3)]).T
+    fitted = rrfd.RRFDClassifier().fit(crops[*at], middles[*at])
+
+    def ious():
+        return jaccard_score(truth.ravel(), fitted.predict_map(image).ravel(), average=None)
+
+    moved = ious()
+    monkeypatch.setattr(maps, "blend", lambda windows, *_: windows)
+    plain = ious()
+    assert moved.mean() >= plain.mean()
+    assert (moved > plain - 0.01).all()
+
+
+def test_windows_of_a_model_of_small_crops_are_judged_as_crops(monkeypatch):
+    fitted = rrfd.RRFDClassifier().fit(*labelled(20, (12, 12)))
+    monkeypatch.setattr(maps, "blend", lambda windows, *_: windows)
+    # A cell is four pixels wide, and the middle of its window of twelve.
+    got = fitted.predict_map(IMAGE, output="probabilities")
+    got = got.reshape(48, 4, 64, 4, 3)[1:-1, 1:3, 1:-1, 1:3].mean(axis=(1, 3)).argmax(axis=2)
+    crops = sliding_window_view(IMAGE, (12, 12))[::4, ::4].reshape(-1, 12, 12)
+    assert np.mean(fitted.classes_[got.ravel()] == fitted.predict(crops)) > 0.95
 
 
 @pytest.mark.parametrize(
