@@ -83,11 +83,7 @@ def cases(data, seed):
 
 def plain_windows():
     """While this is entered, each cell of a map takes the label of its nearest window."""
-    return patch.multiple(
-        maps,
-        refine=lambda labels, odds, *_: np.float32(labels == np.arange(len(odds))[:, None, None]),
-        blend=lambda _, labels, *__: labels,
-    )
+    return patch.object(maps, "blend", lambda odds, *_: np.float32(odds == odds.max(axis=0)))
 
 
 def judged(model, scenes, window):

@@ -5,7 +5,7 @@ what each texture looks like at this very place, so a discriminant fitted to the
 cells. Its noisy verdicts are smoothed by a Potts model, solved by mean-field iteration. The regions
 that result are purer than the windows were, so they are classified again.
 
-The windows' probabilities weigh little here, since they mean little on a boundary. Every step
+Only the windows' labels are used, since their confidence means little on a boundary. Every step
 looks a bounded distance, so a tile with a wide enough halo gives what the whole image would.
 """
 
@@ -28,9 +28,7 @@ Planes = NDArray[np.float32]  # (classes, rows, columns)
 # last round smooths, and drops what is all rim, such as a sliver along a boundary.
 _ROUNDS = ((1.0, 0.05), (1.0, 0.05), (0.5, 0.0))
 _ITERATIONS = 8
-_NEIGHBOURS = 5.0  # the weight of the neighbours' beliefs
-_WINDOWS = 0.2  # the weight of the windows' log probabilities
-_LEAST_PROBABILITY = 0.05  # added to those, as a window can be sure and yet wrong about a cell
+_NEIGHBOURS = 6.0  # the weight of the neighbours' beliefs
 _MAX_LOG_ODDS = 12.0  # the most log odds that one cell can give against a texture
 _BARRED = np.float32(-30)  # the log odds of a class that may not spread to a cell
 _RIDGE = 0.01
@@ -39,14 +37,13 @@ _MIN_AREA = 1 / 8  # of a window, for a region to be classified again
 
 def refine(
     labels: Codes,
-    probabilities: Planes,
     cells: CellSums,
     patches: Patches,
     classify: Callable[[Floats], Codes] | None,
     cell: int,
     window: int,
-) -> Planes:
-    """From the label and probabilities that windows gave each cell, to its belief in each class.
+) -> tuple[Codes, Planes]:
+    """From the label that windows gave each cell, to some classes and each cell's belief in them.
 
     ``classify`` labels local keys; without it, no region is classified again. A cell is ``cell``
     pixels wide, and a window ``window`` cells.
@@ -59,8 +56,7 @@ def refine(
             labels = _classify_regions(labels, weights, cells, patches, classify, window)
         present, start = _members(labels)
         if len(present) == 1:
-            belief = start
-            break
+            return present, start
         interior = minimum_filter(labels, 3) == maximum_filter(labels, 3)
         seeds = start * (weights * np.where(interior, 1, np.float32(rim_weight)))
         # Blurring lets a class that few windows saw learn from all that those windows cover.
@@ -69,12 +65,10 @@ def refine(
         allowed = nearby > 0
         evidence = _evidence(values, nearby * weights, allowed, patches)
         unary = evidence_weight * gaussian_filter(evidence * weights, 0.5, radius=1, axes=(1, 2))
-        unary += _WINDOWS * np.log(probabilities[present] + _LEAST_PROBABILITY) + _BARRED * ~allowed
+        unary += _BARRED * ~allowed
         belief = np.where(kept | ~allowed.any(axis=0), start, _mean_field(start, unary, weights))
         labels = present[belief.argmax(axis=0)]
-    beliefs = np.zeros_like(probabilities)
-    beliefs[present] = belief
-    return beliefs
+    return present, belief
 
 
 def _unfit_cells(cells: CellSums, cell: int, window: int) -> Mask:

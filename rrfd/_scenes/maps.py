@@ -127,7 +127,9 @@ def _classify_tile(
     windows = odds.astype(np.float32).T[:, window_of]
     # The cells' sums see past a region's edge, which a model of cut-outs would misread.
     again = None if match.cut_out else classify
-    regions = refine(labels[window_of], windows, cells, patches, again, grid.cell, grid.window)
+    classes, belief = refine(labels[window_of], cells, patches, again, grid.cell, grid.window)
+    regions = np.zeros_like(windows)
+    regions[classes] = belief
     inside = (cells.pixels / grid.cell**2).astype(np.float32)
     return blend(windows, regions, inside, grid.window, grid.step, match.shortfall)
 

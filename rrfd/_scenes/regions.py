@@ -74,8 +74,8 @@ def describe_regions(
 
     def region(row: int) -> Source:
         ys, xs = places[row + 1]
-        cut_out = _cut_out(pixels[ys, xs], *_gathered(ys, xs), settings.downscale)
-        return source(*cut_out, name=f"region {ids[row]} of {given.name}")
+        picture, inside = _cut_out(pixels[ys, xs], *_gathered(ys, xs), settings.downscale)
+        return source(picture, inside, name=f"region {ids[row]} of {given.name}")
 
     described = describe(map(region, rows), **options)
     if len(rows) < len(ids):
@@ -103,7 +103,9 @@ def _gathered(ys: Codes, xs: Codes) -> tuple[Codes, Codes]:
     return ys - ys.min(), xs - xs.min()
 
 
-def _cut_out(values: NDArray[Any], ys: Codes, xs: Codes, downscale: int) -> list[NDArray[Any]]:
+def _cut_out(
+    values: NDArray[Any], ys: Codes, xs: Codes, downscale: int
+) -> tuple[NDArray[Any], Mask]:
     """A picture of these pixels and its mask, mirrored until they are large enough to describe."""
     inside = np.zeros((ys.max() + 1, xs.max() + 1), bool)
     picture = np.zeros((*inside.shape, values.shape[1]), values.dtype)
@@ -113,7 +115,7 @@ def _cut_out(values: NDArray[Any], ys: Codes, xs: Codes, downscale: int) -> list
         margins = [(0, extra) for extra in (copies - 1) * inside.shape]
         mirrored = np.pad(inside, margins, "symmetric")
         if _shrunk_span(mirrored, downscale) >= MIN_SIDE:
-            return [np.pad(picture, [*margins, (0, 0)], "symmetric"), mirrored]
+            return np.pad(picture, [*margins, (0, 0)], "symmetric"), mirrored
         copies *= 2
 
 

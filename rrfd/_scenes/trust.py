@@ -14,8 +14,8 @@ from .patches import PATCH
 # The windows' mean probability for the regions that they lie in, at which trust starts and is full.
 _AGREEMENTS = (0.7, 0.86)
 _TRUSTS = (0.05, 1.0)  # the least only settles what the windows leave open
-# Windows smaller than the model's own are noisy even in broad regions. Each halving earns this.
-_ALLOWANCE, _MOST_ALLOWANCE = 0.15, 0.35
+# Windows far narrower than the model's own are noisy even in broad regions, so less is asked.
+_SHORTFALLS, _ALLOWANCES = (2, 4), (0, 0.35)
 _SMOOTHING = 0.4  # of the windows' probabilities, in steps between windows
 _SURE_ENOUGH = 0.5  # the windows' mean lead over even odds, below which trust fades
 _DOUBT = 1.5  # times the squared disagreement, the share of the probability that is spread evenly
@@ -39,7 +39,7 @@ def blend(
     sureness = gaussian_filter(say, window / 2, truncate=2) / gaussian_filter(
         inside + 1e-6, window / 2, truncate=2
     )
-    allowance = min(_ALLOWANCE * np.log2(max(shortfall, 1)), _MOST_ALLOWANCE)
+    allowance = np.interp(shortfall, _SHORTFALLS, _ALLOWANCES)
     trust = np.interp(agreement + allowance, _AGREEMENTS, _TRUSTS)
     trust *= np.minimum(sureness / _SURE_ENOUGH, 1)
     smoothed = gaussian_filter(windows, _SMOOTHING * step, axes=(1, 2))

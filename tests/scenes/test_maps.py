@@ -167,6 +167,13 @@ def test_images_smaller_than_a_window(model, shape):
     assert rrfd.segment(image, 3).shape == shape
 
 
+def test_small_windows_beside_a_mask_have_finite_probabilities(model):
+    inside = np.indices(IMAGE.shape)[1] < 100  # which cuts a pool in half
+    for window in (8, 16):
+        probabilities = model.predict_map(IMAGE, window, output="probabilities", mask=inside)
+        assert np.isfinite(probabilities.data).all()
+
+
 def test_outside_pixels_have_no_effect_and_no_label(model):
     mask = disc(IMAGE.shape)
     for make in (
