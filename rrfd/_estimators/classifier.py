@@ -323,7 +323,8 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
         """Classify every pixel of one image that shows several textures.
 
         Windows are classified by their local key. The boundaries between them are then moved to
-        where the image's own textures change. ``reject`` does not apply.
+        where the image's own textures change, as far as the windows bear that out. ``reject`` does
+        not apply.
 
         Parameters
         ----------
@@ -346,7 +347,8 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
         Returns
         -------
         ndarray of shape (height, width), or (height, width, classes) for probabilities
-            The map, in the image's own size. Probabilities are float32.
+            The map, in the image's own size. Probabilities are float32, are greatest for the
+            pixel's label, and fade towards even odds on an unfamiliar texture.
         """
         opener = partial(self._raster, image, mask, nodata)
         drawing = self._drawing(opener, output, window, stride)
