@@ -174,6 +174,11 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
         """The classes whose images are all near copies, and so were held out one at a time."""
         return self.classes_[list(self._model.near_copies.split_classes)]
 
+    @property
+    def window_(self) -> int:
+        """The default window of ``predict_map``: the training images' usual side, from 8 to 64."""
+        return self._model.footprint.window
+
     def decision_function(self, X: Any) -> Floats:
         """Score each class for each image.
 
@@ -307,7 +312,7 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
     def predict_map(
         self,
         image: Any,
-        window: int = 64,
+        window: int | None = None,
         stride: int = 8,
         *,
         output: str = "labels",
@@ -318,14 +323,15 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
         """Classify every pixel of one image that shows several textures.
 
         Windows are classified by their local key. The boundaries between them are then moved to
-        where the image's own textures change. ``reject`` does not apply.
+        where the image's own textures change, as far as the windows bear that out. ``reject`` does
+        not apply.
 
         Parameters
         ----------
         image : array, path or Pillow image
             Of any size; it is worked on in tiles.
-        window : int, default 64
-            The windows' side, in pixels after any downscaling.
+        window : int, optional
+            The windows' side, in pixels after any downscaling. By default it is ``window_``.
         stride : int, default 8
             The size of the cells at which boundaries are placed, in the same pixels. Windows are
             this far apart too, as far as that is a quarter to a half of their side.
@@ -341,7 +347,8 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
         Returns
         -------
         ndarray of shape (height, width), or (height, width, classes) for probabilities
-            The map, in the image's own size. Probabilities are float32.
+            The map, in the image's own size. Probabilities are float32, are greatest for the
+            pixel's label, and fade towards even odds on an unfamiliar texture.
         """
         opener = partial(self._raster, image, mask, nodata)
         drawing = self._drawing(opener, output, window, stride)
@@ -353,13 +360,17 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
         return Raster.open(given, downscale=settings.downscale)
 
     def _drawing(
-        self, raster: Callable[[], Raster], output: str, window: int = 64, stride: int = 8
+        self,
+        raster: Callable[[], Raster],
+        output: str,
+        window: int | None = None,
+        stride: int = 8,
     ) -> Drawing:
         """The map of the raster, which is opened only once the arguments are known to be sound."""
-        model, sizes = self._model, check_map_sizes(window, stride)
+        sizes = check_map_sizes(self.window_ if window is None else window, stride)
         check_choice("output", output, OUTPUTS)
         check_n_jobs(self.n_jobs)
-        return model.drawing(raster(), *sizes, output)
+        return self._model.drawing(raster(), *sizes, output)
 
     def _check_collection(self, X: Any) -> None:
         self._model.check_collection(X)

@@ -39,19 +39,20 @@ def refine(
     labels: Codes,
     cells: CellSums,
     patches: Patches,
-    classify: Callable[[Floats], Codes],
+    classify: Callable[[Floats], Codes] | None,
     cell: int,
     window: int,
 ) -> tuple[Codes, Planes]:
     """From the label that windows gave each cell, to some classes and each cell's belief in them.
 
-    ``classify`` labels local keys. A cell is ``cell`` pixels wide, and a window ``window`` cells.
+    ``classify`` labels local keys; without it, no region is classified again. A cell is ``cell``
+    pixels wide, and a window ``window`` cells.
     """
     kept = _unfit_cells(cells, cell, window)
     weights = (cells.pixels / cell**2 * ~kept).astype(np.float32)
     values = patches.split(cells.means().transpose(2, 0, 1))
     for done, (evidence_weight, rim_weight) in enumerate(_ROUNDS):
-        if done:
+        if done and classify:
             labels = _classify_regions(labels, weights, cells, patches, classify, window)
         present, start = _members(labels)
         if len(present) == 1:

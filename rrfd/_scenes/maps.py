@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import gaussian_filter
 from scipy.special import softmax
 
 from .._features.local import key_length
@@ -15,17 +15,20 @@ from .._io.raster import Raster
 from .._utils.checks import check_count
 from .._utils.limits import MIN_SIDE
 from .._utils.threads import run, spans
-from .._utils.types import Codes, Floats
-from .boundaries import refine
+from .._utils.types import Codes, Cuts, Floats
+from .boundaries import Planes, refine
+from .cut_outs import cut_out_keys
 from .drawing import Drawing
-from .painting import Painter, Verdict
+from .painting import Painter
 from .patches import PATCH, Patches
+from .trust import blend
 from .walk import CellGrid, Tile, affordable_cells, affordable_sites, cell_axes
 
-# From windows' local keys, and the centres that they share, to a row of scores for each window.
+# From windows' local keys, and their centres (shared, or a row each), to each window's log odds.
 Scorer = Callable[[Floats, Floats], Floats]
 
 TASK_WINDOWS = 512
+_TIE_BREAK = 1e-3
 _ROOMY_TILE = 160  # cells a side; a tile smaller than this spends the difference on its halo
 
 
@@ -35,6 +38,20 @@ class MapGrid(CellGrid):
 
     window: int
     step: int
+
+
+class Match(NamedTuple):
+    """How a map's windows stand to the images that its model learned from.
+
+    With ``cut_out``, each window is described alone, and the filters see nothing beyond it.
+    ``shortfall`` is how many times narrower they are than the model's own window.
+    """
+
+    cut_out: bool = False
+    shortfall: float = 1
+
+
+_ALIKE = Match()
 
 
 def check_map_sizes(window: object, stride: object) -> tuple[int, int]:
@@ -59,32 +76,39 @@ def map_grid(raster: Raster, window: int, stride: int, class_count: int, pooled:
     return MapGrid(raster, axes, tile_sites, pooled, cell, window_cells, step)
 
 
-def texture_drawing(grid: MapGrid, scorer: Scorer, painter: Painter) -> Drawing:
+def texture_drawing(
+    grid: MapGrid, scorer: Scorer, painter: Painter, match: Match = _ALIKE
+) -> Drawing:
     """The map of the classes that ``scorer`` gives the grid's windows."""
-    return Drawing(grid, painter.dtype, painter.pixel_shape, partial(_draw, scorer, painter))
+    draw = partial(_draw, scorer, painter, match)
+    return Drawing(grid, painter.dtype, painter.pixel_shape, draw)
 
 
 def _draw(
     scorer: Scorer,
     painter: Painter,
+    match: Match,
     grid: MapGrid,
     tile: Tile,
     out: NDArray[Any],
     n_jobs: int | None,
 ) -> None:
-    verdict = _classify_tile(grid, tile, scorer, painter, n_jobs)
+    probabilities = _classify_tile(grid, tile, scorer, match, n_jobs)
     middles = [(cuts[:-1] + cuts[1:]) / 2 * grid.raster.downscale for cuts in tile.cuts]
-    painter.paint(out, grid.covered(tile.core), verdict, middles, n_jobs)
+    painter.paint(out, grid.covered(tile.core), probabilities, middles, n_jobs)
 
 
 def _classify_tile(
-    grid: MapGrid, tile: Tile, scorer: Scorer, painter: Painter, n_jobs: int | None
-) -> Verdict:
-    """Classify a tile's windows, and move the boundaries between them."""
+    grid: MapGrid, tile: Tile, scorer: Scorer, match: Match, n_jobs: int | None
+) -> Planes:
+    """Classify a tile's windows and move the boundaries; returns each cell's probabilities."""
     cells = tile.local_key(n_jobs)
     (rows, row_of), (columns, column_of) = (_lattice(side, grid.step) for side in tile.cells)
 
     def score_windows(some: slice) -> Floats:
+        if match.cut_out:
+            sides = map(_window_pixels, (rows[some], columns), tile.cuts, tile.box, [grid] * 2)
+            return scorer(*cut_out_keys(tile.picture, list(product(*sides)), grid.pooled))
         return scorer(cells.windows(rows[some], columns, grid.window), cells.centres)
 
     def classify(sums: Floats) -> Codes:
@@ -97,13 +121,24 @@ def _classify_tile(
     scores = np.concatenate(list(run(score_windows, strips, n_jobs)))
     window_of = row_of[:, None] * len(columns) + column_of
     patches = Patches(window_of.shape, tuple(side.start for side in tile.cells))
-    classes, belief = refine(
-        scores.argmax(axis=1)[window_of], cells, patches, classify, grid.cell, grid.window
-    )
-    if painter.values is not None:
-        return Verdict(classes, belief, None)
-    probabilities = softmax(scores, axis=1).astype(np.float32).T[:, window_of]
-    return Verdict(classes, belief, gaussian_filter(probabilities, grid.step / 2, axes=(1, 2)))
+    labels, odds = scores.argmax(axis=1), softmax(scores, axis=1)
+    # Odds that have faded to even must still name their class in float32.
+    odds += _TIE_BREAK * ((labels[:, None] == np.arange(odds.shape[1])) - odds)
+    windows = odds.astype(np.float32).T[:, window_of]
+    # The cells' sums see past a region's edge, which a model of cut-outs would misread.
+    again = None if match.cut_out else classify
+    classes, belief = refine(labels[window_of], cells, patches, again, grid.cell, grid.window)
+    regions = np.zeros_like(windows)
+    regions[classes] = belief
+    inside = (cells.pixels / grid.cell**2).astype(np.float32)
+    return blend(windows, regions, inside, grid.window, grid.step, match.shortfall)
+
+
+def _window_pixels(middles: Codes, cuts: Cuts, held: slice, grid: MapGrid) -> list[slice]:
+    """Along one axis of a tile's picture, the windows about these cells, kept within the tile."""
+    side = min(grid.window * grid.cell, cuts[-1] - cuts[0])
+    starts = np.clip(cuts[0] + (middles - grid.window // 2) * grid.cell, cuts[0], cuts[-1] - side)
+    return [slice(start, start + side) for start in (starts - held.start).tolist()]
 
 
 def _lattice(cells: slice, step: int) -> tuple[Codes, Codes]:
