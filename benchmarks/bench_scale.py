@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
-from inputs import textures
+from inputs import painted_scene, textures
 
 import rrfd
 
@@ -21,7 +21,7 @@ PRELUDE = """
 import json, resource, signal, sys, time
 import numpy as np, rrfd
 from conftest import peak_megabytes, seconds
-from inputs import textures
+from inputs import painted_scene, textures
 resource.setrlimit(resource.RLIMIT_DATA, (8 << 30, 8 << 30))
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell would ignore it
 labels = np.arange(100_000) % 10
@@ -183,13 +183,17 @@ def write_scene(path, height, width, layout):
 
 
 @pytest.mark.parametrize("layout", ["tiles", "strips"])
-@pytest.mark.parametrize("how", ["--model model", "-n 3"])
+@pytest.mark.parametrize("how", ["--model segmenter", "--model classifier", "-n 3"])
 def bench_a_scene_from_file_to_file(bound, tmp_path, how, layout):
-    """The whole process's peak. RRFD_SCENE_ROWS gives a lower scene of the same width."""
-    height = int(os.environ.get("RRFD_SCENE_ROWS", 40_000))
+    """The whole process's peak. RRFD_SCENE_ROWS gives a scene of another height.
+
+    By default the slower maps get a tenth of the scene, which is two rows of their tiles.
+    """
+    height = int(os.environ.get("RRFD_SCENE_ROWS", 40_000 if "segmenter" in how else 4096))
     write_scene(scene := tmp_path / "scene.tif", height, 40_000, layout)
     model = rrfd.RRFDClassifier().fit(textures(30, 64, classes=3), np.arange(30) % 3)
-    rrfd.save(model, tmp_path / "model")
+    rrfd.save(model, tmp_path / "classifier")
+    rrfd.save(rrfd.Segmenter().fit(*painted_scene(512, 3, 3)), tmp_path / "segmenter")
     # The peak that the system reports to a parent would include the parent's own.
     code = (
         "from rrfd._cli.main import main\n"
@@ -198,7 +202,7 @@ def bench_a_scene_from_file_to_file(bound, tmp_path, how, layout):
     )
     peak = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path).split()[-1]
     scene.unlink()
-    case = f"`rrfd segment {how.split()[0]}`, {height:,} × 40,000 RGB in {layout}, file to file"
+    case = f"`rrfd segment {how}`, {height:,} × 40,000 RGB in {layout}, file to file"
     bound(f"{case}: peak memory", int(peak) * 1024 / 1e6, "MB", 1000)
 
 

@@ -5,7 +5,7 @@ from functools import cache, partial
 
 import numpy as np
 import pytest
-from inputs import textures
+from inputs import painted_scene, textures
 from PIL import Image
 
 import rrfd
@@ -40,6 +40,12 @@ def paths(tmp_path_factory):
     return sorted(folder.iterdir())
 
 
+@cache
+def painted():
+    image, strokes = painted_scene(2048)
+    return rrfd.Segmenter().fit(image, strokes), image, strokes
+
+
 def using(kind, n_jobs):
     return set_everywhere(fitted(kind), n_jobs=n_jobs)
 
@@ -56,6 +62,10 @@ CALLS = {
     "`kneighbors`": lambda n, _: using(rrfd.TextureIndex, n).kneighbors(images()),
     "`describe_windows`": lambda n, _: rrfd.describe_windows(large()[:1024], n_jobs=n),
     "`predict_map`": lambda n, _: using(rrfd.RRFDClassifier, n).predict_map(large()),
+    "`Segmenter.fit`": lambda n, _: rrfd.Segmenter(n_jobs=n).fit(*painted()[1:]),
+    "`Segmenter.predict_map`": lambda n, _: (
+        painted()[0].set_params(n_jobs=n).predict_map(painted()[1])
+    ),
 }
 
 

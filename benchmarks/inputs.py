@@ -92,3 +92,41 @@ def mosaic_layout(side, count, rng):
         layout = np.hypot(y - points[:, 0], x - points[:, 1]).argmin(axis=0)
         if np.bincount(layout.ravel(), minlength=count).min() > side**2 / count / 3:
             return layout
+
+
+def phases(folder, labels="labels"):
+    """Training and test scenes, as (image, labels) with 0 for unlabelled."""
+    return [
+        [
+            tuple(
+                np.asarray(Image.open(folder / part / kind / path.name))
+                for kind in ("images", labels)
+            )
+            for path in sorted((folder / part / "images").glob("*.png"))
+        ]
+        for part in ("train", "test")
+    ]
+
+
+def landsat(folder):
+    """The scene with its polygons, and with the land-cover map outside them."""
+    pixels, inside, _ = source(folder / "landsat_multiband.tif").load()
+    image = np.ma.array(pixels, mask=np.broadcast_to(~inside[..., None], pixels.shape))
+    polygons, truth = (
+        source(folder / name).load()[0][..., 0].clip(0).astype(int) * inside
+        for name in ("landsat96_labelled_pixels.tif", "strata.tif")
+    )
+    return [(image, polygons)], [(image, truth * (polygons == 0))]
+
+
+def painted_scene(side, channels=1, classes=4):
+    """A mosaic, and a label image with five strokes in each of its classes."""
+    rng = np.random.default_rng(0)
+    layout = mosaic_layout(side, classes, rng)
+    layers = textures(classes, side, channels=channels, classes=classes)
+    strokes = np.zeros(layout.shape, np.uint8)
+    for number in range(classes):
+        for y, x in rng.choice(np.argwhere(layout == number), 5):
+            box = np.s_[y : y + 5, x : x + 60]
+            strokes[box][layout[box] == number] = number + 1
+    return np.choose(layout[..., None] if channels > 1 else layout, layers), strokes

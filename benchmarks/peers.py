@@ -59,10 +59,18 @@ def lbp_map(image, model, window=64, stride=8):
 
 
 @cache
-def _network():
+def network(name="facebook/dinov2-small"):
     from transformers import AutoModel
 
-    return AutoModel.from_pretrained("facebook/dinov2-small").eval()
+    return AutoModel.from_pretrained(name).eval()
+
+
+def network_input(images):
+    """A stack of 8-bit images, (n, H, W, 1 or 3), as ImageNet's networks take it."""
+    import torch
+
+    batch = (images / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
+    return torch.from_numpy(batch).float().permute(0, 3, 1, 2)
 
 
 def dinov2(images, bfloat16=False):
@@ -75,9 +83,8 @@ def dinov2(images, bfloat16=False):
         batch = np.array(
             [np.atleast_3d(resized(image, (224, 224))) for image in images[start : start + 16]]
         )
-        batch = (batch / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
         with torch.inference_mode(), torch.autocast("cpu", enabled=bfloat16):
-            output = _network()(torch.from_numpy(batch).float().permute(0, 3, 1, 2)).pooler_output
+            output = network()(network_input(batch)).pooler_output
         vectors.append(torch.nn.functional.normalize(output.float()).numpy())
     return np.concatenate(vectors).astype(float)
 

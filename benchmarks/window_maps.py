@@ -6,41 +6,16 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
-from PIL import Image
+from inputs import landsat, phases
 from report import print_table
 from scipy.ndimage import label, uniform_filter
-from sklearn.metrics import confusion_matrix
+from scoring import calibration_error
+from sklearn.metrics import jaccard_score
 
 import rrfd
-from rrfd._io.sources import source
 from rrfd._scenes import maps
 
 CROPS = 60  # of each class
-
-
-def phases(folder):
-    """Training and test scenes, as (image, labels) with 0 for unlabelled."""
-    return [
-        [
-            (
-                np.asarray(Image.open(path)),
-                np.asarray(Image.open(folder / part / "labels" / path.name)),
-            )
-            for path in sorted((folder / part / "images").glob("*.png"))
-        ]
-        for part in ("train", "test")
-    ]
-
-
-def landsat(folder):
-    """The scene with its polygons, and with the land-cover map outside them."""
-    pixels, inside, _ = source(folder / "landsat_multiband.tif").load()
-    image = np.ma.array(pixels, mask=np.broadcast_to(~inside[..., None], pixels.shape))
-    polygons, truth = (
-        source(folder / name).load()[0][..., 0].clip(0).astype(int) * inside
-        for name in ("landsat96_labelled_pixels.tif", "strata.tif")
-    )
-    return [(image, polygons)], [(image, truth * (polygons == 0))]
 
 
 def crops(scenes, side, masked, rng):
@@ -97,11 +72,9 @@ def judged(model, scenes, window):
         ]
     )
     found, sure = odds.argmax(axis=1), odds.max(axis=1)
-    counts = confusion_matrix(truth, found)
-    ious = counts.diagonal() / (counts.sum(axis=0) + counts.sum(axis=1) - counts.diagonal())
+    ious = jaccard_score(truth, found, average=None)
     loss = -np.log(odds[np.arange(len(truth)), truth].clip(1e-6)).mean()
-    gaps = np.bincount((10 * sure).astype(int).clip(0, 9), sure - (found == truth))
-    return 100 * ious, float(loss), 100 * np.abs(gaps).sum() / len(truth)
+    return 100 * ious, float(loss), calibration_error(sure, found == truth)
 
 
 def main(data, seed):

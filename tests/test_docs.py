@@ -32,6 +32,9 @@ def workspace(tmp_path, monkeypatch):
     write_folder(tmp_path / "textures", images, labels)
     Image.fromarray(images[0]).save(tmp_path / "photo.png")
     Image.fromarray(np.block([[*images[:30:8]], [*images[1:30:8]]])).save(tmp_path / "scene.png")
+    strokes = np.zeros(np.multiply(images[0].shape, (2, 4)), np.uint8)
+    strokes[40:45, 20:70], strokes[40:45, -70:-20] = 1, 2
+    Image.fromarray(strokes).save(tmp_path / "strokes.png")
     monkeypatch.chdir(tmp_path)
 
 
@@ -54,8 +57,12 @@ def test_the_reference_names_everything_public():
 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=os.path.basename)
-def test_examples(workspace, monkeypatch, capsys, script):
-    monkeypatch.setattr("sys.argv", [str(script)])
+def test_examples(workspace, monkeypatch, capsys, request, script):
+    words = []
+    if script.stem == "map_land_cover":
+        folder = request.getfixturevalue("data") / "landsat"
+        words = [folder / "landsat_multiband.tif", folder / "landsat96_polygons.shp", "id"]
+    monkeypatch.setattr("sys.argv", list(map(str, [script, *words])))
     runpy.run_path(str(script), run_name="__main__")
     assert float(re.findall(r"\d\.\d+", capsys.readouterr().out)[-1]) > 0.8  # each ends on a score
 

@@ -341,8 +341,9 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
             True inside. The result is then a masked array.
         nodata : float, optional
             A pixel value that stands for outside the mask.
-        out : array, optional
-            Where to write the map, a tile at a time: a NumPy, memory-mapped or Zarr array.
+        out : array or path, optional
+            Where to write the map, a tile at a time: a NumPy, memory-mapped or Zarr array, or a
+            ``.tif``, ``.png`` or ``.npy`` file. It is returned.
 
         Returns
         -------

@@ -135,7 +135,8 @@ class Classifier:
             self._for_windows(window, self.footprint.side)._window_scores, depth=raster.depth
         )
         painter = Painter(self.classes, output)
-        return texture_drawing(grid, scorer, painter, self.footprint.match(window))
+        drawing = texture_drawing(grid, scorer, painter, self.footprint.match(window))
+        return drawing._replace(names=self.classes)
 
     def _window_scores(self, sums: Floats, centres: Floats, depth: int) -> Floats:
         scores = np.empty((len(sums), len(self.classes)))

@@ -10,17 +10,20 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from .._scenes.pixel_features import BANDS, PixelFeatures
+from .._scenes.pixel_features import BANDS, TOP_LEVEL, PixelFeatures
 from .._scenes.strokes import rank_in_class
 from .._utils.threads import run
 from .._utils.types import Codes, Floats, Vectors
 from .pixel_network import Effort, PixelTable
 from .splits import group_counts
 
-# The first of each is the default, which stands unless another is clearly better.
-LEVELS = (2, BANDS, 0, 1, 3, 4)
-SMOOTHINGS = (1.0, 0.0, 2.0, 4.0, 8.0)
-_BANDS_SMOOTHING = 2.0  # the default where nothing else averages the noise
+LEVELS = range(BANDS, TOP_LEVEL + 1)
+SMOOTHINGS = (0.0, 1.0, 2.0, 4.0, 8.0)
+# The defaults stand unless another choice is clearly better. A stroke is a single sample of its
+# wide surroundings, so it takes many pieces to learn from those.
+_LEVEL, _WIDE_LEVEL, _MANY_PIECES = 2, 3, 40
+_SMOOTHING = SMOOTHINGS.index(1)
+_BANDS_SMOOTHING = SMOOTHINGS.index(2)  # where nothing else averages the noise
 
 _FOLDS = 3
 _TRIAL = Effort(120, 96)
@@ -34,6 +37,7 @@ _LUCK = 0.5
 # Bands that score this much unsmoothed, on this many pixels, leave nothing for texture to add.
 _PLAIN = 0.98
 _TELLING = 32
+_KEPT_ERRORS = 0.9  # texture must leave less than this share of the errors of several bands alone
 
 _RADII = np.r_[0, np.geomspace(1, 14, 20)]
 _TURNS = np.pi * (3 - 5**0.5) * np.arange(len(_RADII))  # the golden angle
@@ -91,19 +95,18 @@ def choose(
     verdicts, truth = _verdicts(table, features, held_out, n_jobs), table.codes[judged]
     emphasis = table.areas[truth] / np.bincount(truth)[truth]
     scores = _resampled_scores(verdicts, truth, units[judged], emphasis)
-    best = _clearly_best(scores.reshape(-1, scores.shape[2]), 0, pieces)
+    usual = LEVELS.index(_WIDE_LEVEL if pieces >= _MANY_PIECES else _LEVEL)
+    best = _clearly_best(np.concatenate(scores), usual * len(SMOOTHINGS) + _SMOOTHING, pieces)
     level, smoothing = divmod(best, len(SMOOTHINGS))
 
     # Bands hold better than texture away from the strokes, as at edges that nobody painted.
     alone = LEVELS.index(BANDS)
     if scores[alone, SMOOTHINGS.index(0), 0] >= _PLAIN and len(judged) >= _TELLING:
-        level, smoothing = alone, _clearly_best(scores[alone], 0, pieces)
-    elif features.channels > 1:
-        # Beside several, texture must get more of the area right, or clearly serve some class.
-        right = ((verdicts == truth) @ emphasis).max(axis=1)
-        its_smoothing = _clearly_best(scores[alone], SMOOTHINGS.index(_BANDS_SMOOTHING), pieces)
-        rivals = scores[[alone, level], [its_smoothing, smoothing]]
-        if right[alone] > right[level] and _clearly_best(rivals, 0, pieces) == 0:
+        level, smoothing = alone, _clearly_best(scores[alone], _SMOOTHING, pieces)
+    elif table.several_bands:
+        wrong = (verdicts != truth) @ emphasis
+        its_smoothing = _clearly_best(scores[alone], _BANDS_SMOOTHING, pieces)
+        if wrong[level, smoothing] > _KEPT_ERRORS * wrong[alone, its_smoothing]:
             level, smoothing = alone, its_smoothing
 
     unseen, score = folds[judged] >= 0, np.nan

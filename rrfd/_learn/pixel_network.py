@@ -17,7 +17,9 @@ _BAND_WEIGHT = 4
 _LEAST_SPREAD = 0.05  # of texture; strokes may cross none, and the image still have edges
 _NOISE_ROWS = 509  # a prime, so that a class does not keep meeting the same rows
 _MAX_HANDICAP = 3.5
-_KEPT_SHARE = 0.25  # of its labelled pixels, which a handicap must leave to a class
+# Strokes understate how rare a class is. Full masks do not, and its IoU is best short of full odds.
+_TEMPERING = 0.35
+_KEPT_SHARE = 0.5  # of its labelled pixels, which a handicap must leave to a class
 
 
 class Effort(NamedTuple):
@@ -28,21 +30,27 @@ class Effort(NamedTuple):
 class PixelTable:
     """Standardised features of labelled pixels, whose rows are sorted by class.
 
-    The rows after the labelled ones are pixels near them. ``areas`` has each class's labelled area.
+    The rows after the labelled ones are pixels near them. ``areas`` has each class's labelled
+    area, and ``coverage`` is the share of the images that those make up.
     """
 
-    def __init__(self, features: Vectors, channels: int, codes: Codes, areas: Floats) -> None:
+    def __init__(
+        self, features: Vectors, channels: int, codes: Codes, areas: Floats, coverage: float
+    ) -> None:
         self.constant, bands = channels - 1, slice(channels + 1)  # the constant is among the bands
         some = features[:: 1 + len(features) // 4096]
         self.centre, spread = some.mean(axis=0), some.std(axis=0)
         # Features are of about unit size, so one that varies less than this shows only rounding.
         self.scale = (spread > 1e-4) / np.maximum(spread, np.float32(1e-4))
+        self.several_bands = bool(self.scale[: self.constant].any())  # not if grey is kept as RGB
         self.scale[bands] *= _BAND_WEIGHT
         self.scale[bands.stop :] = np.minimum(self.scale[bands.stop :], 1 / _LEAST_SPREAD)
         self.centre[self.constant], self.scale[self.constant] = 0, _BAND_WEIGHT
         features -= self.centre
         features *= self.scale
         self.features, self.codes, self.areas = features, codes.astype(np.int32), areas
+        rarity = (1 - _TEMPERING * coverage) * np.log(areas.max() / areas)
+        self.handicaps = np.minimum(rarity, _MAX_HANDICAP)
         noise = np.random.default_rng(0).standard_normal((_NOISE_ROWS, len(spread)), np.float32)
         noise[:, bands] = 0
         self.noise = noise * np.float32(_NOISE) * (self.scale > 0)
@@ -76,8 +84,7 @@ class PixelTable:
 
         The classes take turns in ``rows``.
         """
-        classes = len(self.areas)
-        wanted = np.minimum(np.log(self.areas.max() / self.areas), _MAX_HANDICAP)
+        classes, wanted = len(self.areas), self.handicaps
         scores = self.scores(network, rows).reshape(-1, classes, classes)
         rivals = np.where(np.eye(classes, dtype=bool), -np.inf, scores - wanted).max(axis=2)
         leads = np.quantile(scores.diagonal(axis1=1, axis2=2) - rivals, 1 - _KEPT_SHARE, axis=0)

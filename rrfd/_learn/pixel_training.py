@@ -66,7 +66,7 @@ def fit_pixel_classifier(
             exposures, exposure = exposures.including(raster)
             places = ys[rows].clip(0, raster.height - 1), xs[rows].clip(0, raster.width - 1)
             found[rows] = features.at(raster, exposure, *places, n_jobs)
-        table = PixelTable(found, features.channels, codes, areas)
+        table = PixelTable(found, features.channels, codes, areas, areas.sum() / strokes.extent)
         level, smoothing, score = choose(table, features, held_out, n_jobs)
         features = replace(features, level=level)
         network = table.for_raw_features(table.fit(np.arange(len(codes)), features.count, _FINAL))

@@ -81,7 +81,7 @@ def texture_drawing(
 ) -> Drawing:
     """The map of the classes that ``scorer`` gives the grid's windows."""
     draw = partial(_draw, scorer, painter, match)
-    return Drawing(grid, painter.dtype, painter.pixel_shape, draw)
+    return Drawing(grid, painter.dtype, painter.pixel_shape, draw, painter.values)
 
 
 def _draw(

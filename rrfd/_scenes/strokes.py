@@ -28,12 +28,16 @@ SAMPLE = np.dtype(
 
 
 class Strokes:
-    """Collects the sample, reading a tile at a time. ``areas`` counts each class's pixels."""
+    """Collects the sample, reading a tile at a time.
+
+    ``areas`` counts each class's pixels, and ``extent`` all those of the tiles that have labels.
+    """
 
     def __init__(self, unlabelled: int | None) -> None:
         self.unlabelled = unlabelled
         self.areas: Counter[int] = Counter()
         self.sample = np.empty(0, SAMPLE)
+        self.extent = 0
         self._pieces, self._random = 0, np.random.default_rng(0)
 
     def add(self, number: int, image: Raster, labels: Raster) -> None:
@@ -45,9 +49,11 @@ class Strokes:
             )
         for box in product(*(spans(side, _TILE_SIDE) for side in image.shape[:2])):
             values, labelled = read_labels(labels, box, self.unlabelled)
-            if labelled.any() and (inside := image.inside(box)) is not None:
+            inside = image.inside(box) if labelled.any() else None
+            if inside is not None:
                 labelled &= inside
             if labelled.any():
+                self.extent += labelled.size if inside is None else int(inside.sum())
                 found = self._sample_tile(values, labelled, labels.name)
                 found["image"] = number
                 found["y"] += box[0].start

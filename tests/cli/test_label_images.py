@@ -27,30 +27,42 @@ def _files(tmp_path, monkeypatch):
 
 
 def test_from_two_folders_to_a_map_of_the_same_numbers(capsys):
-    assert main("train images --labels labels -o m.rrfd --json".split()) == 0
+    assert main(["train", "images", "--labels", "labels", "-o", "m.rrfd", "--json"]) == 0
     result = json.loads(capsys.readouterr().out)
     assert (result["images"], result["classes"], result["held_out_iou"] > 0.7) == (2, 3, True)
     inside = disc(IMAGE.shape)
     Image.fromarray(inside).save("mask.png")
     assert (
-        main("segment images/unpainted.png --model m.rrfd --mask mask.png -o map.tif".split()) == 0
+        main(
+            [
+                "segment",
+                "images/unpainted.png",
+                "--model",
+                "m.rrfd",
+                "--mask",
+                "mask.png",
+                "-o",
+                "map.tif",
+            ]
+        )
+        == 0
     )
     found = tifffile.imread("map.tif")
     assert np.mean(found[inside] == TRUTH[inside]) > 0.9
     assert set(found[~inside]).isdisjoint(TRUTH.ravel())
 
     tifffile.imwrite("stack.tif", [IMAGE, IMAGE[:, ::-1]], photometric="minisblack")
-    assert main("segment stack.tif --stack --model m.rrfd -o slices.tif".split()) == 0
+    assert main(["segment", "stack.tif", "--stack", "--model", "m.rrfd", "-o", "slices.tif"]) == 0
     assert np.mean(tifffile.imread("slices.tif") == [TRUTH, TRUTH[:, ::-1]]) > 0.9
 
 
 def test_two_files_with_zero_as_a_class(capsys):
     Image.fromarray(as_bytes(255 * (TRUTH == 9))).save("full.png")
-    words = "train images/b.png --labels full.png -o m.rrfd".split()
+    words = ["train", "images/b.png", "--labels", "full.png", "-o", "m.rrfd"]
     assert main(words) == 1
     assert "--unlabelled none" in capsys.readouterr().err
     assert main([*words, "--unlabelled", "none"]) == 0
-    assert main("segment images/b.png --model m.rrfd -o map.png".split()) == 0
+    assert main(["segment", "images/b.png", "--model", "m.rrfd", "-o", "map.png"]) == 0
     assert np.mean(np.asarray(Image.open("map.png")) == 255 * (TRUTH == 9)) > 0.95
 
 

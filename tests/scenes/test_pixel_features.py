@@ -50,7 +50,9 @@ def test_votes(instruction_set, shape, masked, oriented, level, classes):
     grid = features.grid(raster)
     whole = grid.working(grid.sites)
     votes = features.probabilities(Tile(grid, grid.sites), SCALING, network, whole, 2)
-    shares, winners = (pixel_features.kernels.vote(votes, taps, 0, 0, *shape[:2], only) for only in (False, True))
+    shares, winners = (
+        pixel_features.kernels.vote(votes, taps, 0, 0, *shape[:2], only) for only in (False, True)
+    )
     # Coarser grids are enlarged a step at a time, which rounds their corners a little.
     np.testing.assert_allclose(shares[mask], expected, atol=1e-2 if level > 1 else 1e-3)
     np.testing.assert_array_equal(winners[mask], shares[mask].argmax(axis=1))

@@ -1,0 +1,74 @@
+"""What the maps of whole scenes are measured against."""
+
+import numpy as np
+from inputs import resized
+from peers import network, network_input
+from scipy.ndimage import gaussian_filter
+from skimage.feature import multiscale_basic_features
+from skimage.transform import resize
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+MOST_PIXELS = 100_000  # that a peer is fitted to
+
+
+def basic_features(image):
+    """scikit-image's features for trainable segmentation, on one thread."""
+    standard = ((image - image.mean()) / image.std()).astype(np.float32)
+    axis = -1 if image.ndim == 3 else None
+    options = {"sigma_min": 1, "sigma_max": 16, "channel_axis": axis, "workers": 1}
+    return multiscale_basic_features(standard, **options)
+
+
+def dinov2_patches(image, bfloat16=False):
+    """DINOv2-small's patch vectors, of the image at about its full size: (rows, columns, 384)."""
+    import torch
+
+    rows, columns = (max(1, round(side / 14)) for side in image.shape[:2])
+    batch = network_input(np.atleast_3d(resized(image, (14 * columns, 14 * rows)))[None])
+    with torch.inference_mode(), torch.autocast("cpu", enabled=bfloat16):
+        tokens = network()(batch).last_hidden_state[0, 1:]
+    return tokens.float().numpy().reshape(rows, columns, -1)
+
+
+class PixelPeer:
+    """A classifier on a grid of features, with its votes enlarged to the image and smoothed."""
+
+    def __init__(self, features, classifier, smoothing):
+        self.features, self.classifier, self.smoothing = features, classifier, smoothing
+
+    def fit(self, images, labels):
+        rng, rows, truth = np.random.default_rng(0), [], []
+        for image, marks in zip(images, labels, strict=True):
+            ys, xs = rng.permutation(np.argwhere(marks))[: MOST_PIXELS // len(images)].T
+            grid = self.features(image)
+            rows.append(grid[ys * len(grid) // len(image), xs * grid.shape[1] // image.shape[1]])
+            truth.append(marks[ys, xs])
+        self.classes_ = self.classifier.fit(np.vstack(rows), np.hstack(truth)).classes_
+        return self
+
+    def predict_map(self, image, output="labels"):
+        grid = self.features(image)
+        votes = self.classifier.predict_proba(grid.reshape(-1, grid.shape[2]))
+        votes = votes.reshape(*grid.shape[:2], -1).astype(np.float32)
+        if grid.shape[:2] != image.shape[:2]:
+            votes = resize(votes, image.shape[:2], order=1)
+        votes = gaussian_filter(votes, self.smoothing, axes=(0, 1))
+        return self.classes_[votes.argmax(axis=2)] if output == "labels" else votes
+
+
+def forest(features=basic_features, class_weight="balanced"):
+    trees = RandomForestClassifier(50, max_depth=10, class_weight=class_weight, random_state=0)
+    return PixelPeer(features, trees, 2)
+
+
+def band_forest():
+    """A forest on a masked scene's bands. It does best with the classes weighed as labelled."""
+    return forest(lambda image: image.filled(0), None)
+
+
+def dinov2_regression():
+    regression = LogisticRegression(C=0.01, class_weight="balanced", max_iter=300)
+    return PixelPeer(dinov2_patches, make_pipeline(StandardScaler(), regression), 0)
