@@ -3,13 +3,11 @@
 import argparse
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import peers
 from cameras import OTHER, USUAL, as_bytes
 from inputs import SETS, real_set, real_splits
-from joblib import Memory
 from report import print_table
 from scoring import accuracy, models
 
@@ -20,10 +18,8 @@ from rrfd.evaluation import PAPER, Evaluation
 CHANGES = USUAL | OTHER
 TESTED = 150  # images of each set that are changed
 
-remembered = Memory(Path(__file__).with_name("results") / "peers", verbose=0).cache
 
-
-@remembered
+@peers.remembered
 def peer_variants(peer, images):
     """The peer's vectors, in each of its forms."""
     if peer == "DINOv2-small":

@@ -1,16 +1,19 @@
 """What rrfd is measured against."""
 
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 from inputs import grey
-from joblib import Parallel, delayed
+from joblib import Memory, Parallel, delayed
 from skimage.feature import local_binary_pattern
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.neighbors import KNeighborsClassifier
 
 SCALES = ((8, 1), (16, 2), (24, 3))
+
+remembered = Memory(Path(__file__).with_name("results") / "peers", verbose=0).cache
 
 
 def lbp_codes(image, scales=SCALES):

@@ -1,6 +1,7 @@
 """Print docs/phases.md's table: `Segmenter` on real scenes, beside the peers."""
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -39,13 +40,18 @@ def judged(make, trials, kappa):
     return 100 * float(score), calibration_error(odds.max(axis=1), found == truth)
 
 
+def at_its_best(peer, trials, kappa):
+    """With the classes balanced or as labelled, chosen by the test score, which flatters a peer."""
+    return max(judged(partial(peer, weight), trials, kappa)[0] for weight in ("balanced", None))
+
+
 def rows(data, network):
     for name, target, trials in tasks(data):
         bands = name.startswith("landsat")
         score, error = judged(rrfd.Segmenter, trials, bands)
-        row = [judged(scene_peers.band_forest if bands else scene_peers.forest, trials, bands)[0]]
+        row = [at_its_best(scene_peers.band_forest if bands else scene_peers.forest, trials, bands)]
         if network:
-            row.append("" if bands else judged(scene_peers.dinov2_regression, trials, bands)[0])
+            row.append("" if bands else at_its_best(scene_peers.dinov2_regression, trials, bands))
         yield name, score, *row, error, f"{target}" + " (missed)" * (score < target)
 
 

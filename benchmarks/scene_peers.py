@@ -2,7 +2,7 @@
 
 import numpy as np
 from inputs import resized
-from peers import network, network_input
+from peers import network, network_input, remembered
 from scipy.ndimage import gaussian_filter
 from skimage.feature import multiscale_basic_features
 from skimage.transform import resize
@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-MOST_PIXELS = 100_000  # that a peer is fitted to
+MOST_PIXELS = 50_000  # that a peer is fitted to
 
 
 def basic_features(image):
@@ -59,16 +59,16 @@ class PixelPeer:
         return self.classes_[votes.argmax(axis=2)] if output == "labels" else votes
 
 
-def forest(features=basic_features, class_weight="balanced"):
+def forest(class_weight="balanced", features=basic_features):
     trees = RandomForestClassifier(50, max_depth=10, class_weight=class_weight, random_state=0)
     return PixelPeer(features, trees, 2)
 
 
-def band_forest():
-    """A forest on a masked scene's bands. It does best with the classes weighed as labelled."""
-    return forest(lambda image: image.filled(0), None)
+def band_forest(class_weight):
+    """A forest on a masked scene's bands."""
+    return forest(class_weight, lambda image: image.filled(0))
 
 
-def dinov2_regression():
-    regression = LogisticRegression(C=0.01, class_weight="balanced", max_iter=300)
-    return PixelPeer(dinov2_patches, make_pipeline(StandardScaler(), regression), 0)
+def dinov2_regression(class_weight):
+    regression = LogisticRegression(C=0.01, class_weight=class_weight, max_iter=100)
+    return PixelPeer(remembered(dinov2_patches), make_pipeline(StandardScaler(), regression), 0)

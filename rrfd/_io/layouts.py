@@ -5,10 +5,10 @@ from itertools import chain, islice
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._utils.errors import ImageError
 from .decoded import is_on_or_off
+from .scenes import Scene
 from .sources import Source, sources
 
 
@@ -20,7 +20,7 @@ def find_alpha(images: Any) -> tuple[Any, bool]:
     """
     stream = sources(images)
     head = list(islice(stream, 1))
-    four_first = bool(head) and (head[0].channels_hint or head[0].load()[0].shape[2]) == 4
+    four_first = bool(head) and (head[0].channels_hint or head[0].scene().shape[2]) == 4
     every: Iterable[Source] = chain(head, stream)
     if not (isinstance(images, list | tuple) or hasattr(images, "__array__")):  # read only once
         if not four_first:
@@ -30,18 +30,24 @@ def find_alpha(images: Any) -> tuple[Any, bool]:
     for image in every:
         # Files are decoded for this only if the first image has four channels.
         if image.channels_hint == 4 or (four_first and not image.channels_hint):
-            pixels = image.load()[0]
-            if pixels.shape[2] == 4:
-                if not _could_be_alpha(pixels[..., 3]):
+            scene = image.scene()
+            if scene.shape[2] == 4:
+                if not _could_be_alpha(scene):
                     return images, False
                 found = True
     return images, found
 
 
-def _could_be_alpha(band: NDArray[Any]) -> bool:
-    if band.dtype.kind != "u" or band.itemsize > 2:
-        return False
-    return is_on_or_off(band, np.iinfo(band.dtype).max) and bool(band.any())
+def _could_be_alpha(scene: Scene) -> bool:
+    somewhere_on = False
+    for box in scene.boxes():
+        band = scene.read(box)[0][..., 3]
+        if band.dtype.kind != "u" or band.itemsize > 2:
+            return False
+        if not is_on_or_off(band, np.iinfo(band.dtype).max):
+            return False
+        somewhere_on |= bool(band.any())
+    return somewhere_on
 
 
 def refuse_one_image(images: Any, channels: int, alpha: bool = False) -> None:

@@ -1,4 +1,4 @@
-"""Writing maps as a tiled, compressed TIFF, which GDAL reads with its classes."""
+"""Writing maps as a compressed TIFF, which GDAL reads with its classes."""
 
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
@@ -14,6 +14,7 @@ from .marks import MARK
 from .tiff_samples import NODATA_TAG
 
 _TILE = 256
+_MOST_IN_STRIPS = 1 << 25  # pixels
 _COLOUR_TABLE_TAG = 320
 _GDAL_METADATA_TAG = 42112
 _CLASSIC_BYTES = 4_000_000_000  # under 4 GiB by more than compression can add
@@ -34,13 +35,15 @@ def write_tiff(
     size = count * (padded + sum(2 * len(tag[3]) for tag in tags))
     with TiffWriter(file, bigtiff=size > _CLASSIC_BYTES) as tiff:
         for bands, geo_tags in pages:
+            # Plain ImageJ reads no tiles, so a micrograph's map is in strips.
+            tiled = bool(geo_tags) or height * width > _MOST_IN_STRIPS
             tiff.write(
-                _tiles(bands, height),
+                _tiles(bands, height) if tiled else np.concatenate(list(bands)),
                 shape=(height, width),
                 dtype=legend.dtype,
                 # GDAL applies the colour table even so, and image libraries still give numbers.
                 photometric="minisblack",
-                tile=(_TILE, _TILE),
+                tile=(_TILE, _TILE) if tiled else None,
                 compression="zlib",
                 software=MARK,
                 metadata=None,

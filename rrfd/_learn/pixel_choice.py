@@ -111,8 +111,8 @@ def choose(
 
     unseen, score = folds[judged] >= 0, np.nan
     if len(np.unique(truth[unseen])) > 1:
-        columns = verdicts[level, smoothing], truth, units[judged], emphasis
-        score = float(_resampled_scores(*(column[unseen] for column in columns))[0])
+        found, own_units = verdicts[level, smoothing, unseen], units[judged[unseen]]
+        score = float(_resampled_scores(found, truth[unseen], own_units, emphasis[unseen])[0])
     return Choice(LEVELS[level], SMOOTHINGS[smoothing], score)
 
 

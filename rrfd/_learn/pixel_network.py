@@ -48,7 +48,7 @@ class PixelTable:
         self.centre[self.constant], self.scale[self.constant] = 0, _BAND_WEIGHT
         features -= self.centre
         features *= self.scale
-        self.features, self.codes, self.areas = features, codes.astype(np.int32), areas
+        self.features, self.codes, self.areas = features, codes, areas
         rarity = (1 - _TEMPERING * coverage) * np.log(areas.max() / areas)
         self.handicaps = np.minimum(rarity, _MAX_HANDICAP)
         noise = np.random.default_rng(0).standard_normal((_NOISE_ROWS, len(spread)), np.float32)
@@ -67,17 +67,15 @@ class PixelTable:
             random.standard_normal(shape, np.float32) * np.float32(0.5 / shape[0] ** 0.5)
             for shape in ((count, kernels.HIDDEN), (kernels.HIDDEN, classes))
         )
-        labelled = self.features[: len(self.codes)]
-        kernels.train_network(
-            labelled, self.codes, batches, self.noise, first, second, _RATE, _DECAY
-        )
+        labelled, truth = self.features[: len(self.codes)], self.codes.astype(np.int32)
+        kernels.train_network(labelled, truth, batches, self.noise, first, second, _RATE, _DECAY)
         even = Network(first, second, np.zeros(classes, np.float32))
         return even._replace(bias=-self._handicaps(even, batches.ravel()[: 64 * classes]))
 
     def scores(self, network: Network, rows: Codes | slice) -> Vectors:
         """The network's log probabilities, up to a constant a row."""
         hidden = self.features[rows, : len(network.first)] @ network.first
-        return np.maximum(hidden, 0, out=hidden) @ network.second + network.bias
+        return np.asarray(np.maximum(hidden, 0, out=hidden) @ network.second + network.bias)
 
     def _handicaps(self, network: Network, rows: Codes) -> Vectors:
         """Log odds against each class for being seldom labelled, short of losing its own pixels.

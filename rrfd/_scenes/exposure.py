@@ -186,4 +186,4 @@ def _patches_in(raster: Raster, box: Box, step: int) -> Floats:
             used = inside.mean(axis=1) > 0.5
             intensity, inside = intensity[used], inside[used]
         moments = np.column_stack([intensity.mean(1, where=inside), intensity.std(1, where=inside)])
-    return moments[np.isfinite(moments).all(axis=1)]
+    return np.asarray(moments[np.isfinite(moments).all(axis=1)])

@@ -102,8 +102,8 @@ class PixelFeatures:
             _by_rows(partial(around.project, sums, weights, coarser, hidden), sums, n_jobs)
         height, width = (side.stop - side.start for side in box)
         out = kernels.Planes(height, len(network.bias), width)
-        corner = (side.start - cuts[0] for side, cuts in zip(box, tile.cuts, strict=True))
-        work = partial(around.classify, hidden, own, network.second, network.bias, *corner, out)
+        top, left = (side.start - cuts[0] for side, cuts in zip(box, tile.cuts, strict=True))
+        work = partial(around.classify, hidden, own, network.second, network.bias, top, left, out)
         run_all(lambda rows: work(rows.start, rows.stop), _strips(height, width, n_jobs), n_jobs)
         return out
 

@@ -124,7 +124,7 @@ def _least_drawn(sample: NDArray[np.void]) -> NDArray[np.void]:
     """The rows that each class keeps, sorted by class and then by draw."""
     sample = sample[np.lexsort([sample["draw"], sample["label"]])]
     ranks = rank_in_class(sample["label"])
-    return sample[ranks < min(_PER_CLASS, _IN_ALL // np.count_nonzero(ranks == 0))]
+    return sample[ranks < min(_PER_CLASS, _IN_ALL // int(np.sum(ranks == 0)))]
 
 
 def rank_in_class(labels: NDArray[Any]) -> Codes:

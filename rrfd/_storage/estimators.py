@@ -28,7 +28,7 @@ def unwrap(estimator: Any) -> tuple[object, Any]:
     """A fitted estimator's model, and its parameters."""
     if isinstance(estimator, Pipeline):
         return _unwrap_paper([step for _, step in estimator.steps])
-    if isinstance(estimator, tuple(_WRAPPERS.values())):
+    if any(isinstance(estimator, wrapper) for wrapper in _WRAPPERS.values()):
         return estimator._model, estimator.get_params()
     raise TypeError(
         "rrfd.save takes descriptors, or a fitted RRFDClassifier, Segmenter, paper_classifier(), "

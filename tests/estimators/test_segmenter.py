@@ -306,3 +306,21 @@ def test_saving(tmp_path, options):
     np.testing.assert_array_equal(
         *(m.predict_map(IMAGE, output="probabilities") for m in (loaded, fitted))
     )
+
+
+def test_fitting_reads_only_parts_of_a_large_scene():
+    class Counted:
+        shape, dtype, read = (6_000, 9_000), IMAGE.dtype, 0
+
+        def __getitem__(self, box):
+            rows, columns = (
+                np.arange(s.start, s.stop) % n for s, n in zip(box, IMAGE.shape, strict=True)
+            )
+            self.read += len(rows) * len(columns)
+            return IMAGE[np.ix_(rows, columns)]
+
+    image, labels = Counted(), zarr.zeros(Counted.shape, chunks=(2048, 2048), dtype="u1")
+    labels[:192, :256] = STROKES
+    fitted = rrfd.Segmenter().fit(image, labels)
+    assert image.read < 1e7
+    assert agreement(fitted.predict_map(IMAGE), TRUTH) > 0.85
