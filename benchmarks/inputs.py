@@ -123,10 +123,13 @@ def painted_scene(side, channels=1, classes=4):
     """A mosaic, and a label image with five strokes in each of its classes."""
     rng = np.random.default_rng(0)
     layout = mosaic_layout(side, classes, rng)
-    layers = textures(classes, side, channels=channels, classes=classes)
+    image = np.choose(layout, textures(classes, side, channels=1, classes=classes))
+    if channels > 1:  # one tint for all, or the bands alone would do
+        noise = rng.integers(0, 8, (side, side, channels))
+        image = np.uint8(image[..., None] * np.linspace(0.9, 0.6, channels) + noise)
     strokes = np.zeros(layout.shape, np.uint8)
     for number in range(classes):
         for y, x in rng.choice(np.argwhere(layout == number), 5):
             box = np.s_[y : y + 5, x : x + 60]
             strokes[box][layout[box] == number] = number + 1
-    return np.choose(layout[..., None] if channels > 1 else layout, layers), strokes
+    return image, strokes

@@ -195,7 +195,14 @@ def _paired(
     """The images and their label images. One label image says that there is one image."""
     one_file = isinstance(labels, str | os.PathLike) and not os.path.isdir(labels)
     if one_file or is_pillow(labels) or len(getattr(labels, "shape", ())) == 2:
-        images, labels, masks = [images], [labels], None if masks is None else [masks]
+        labels = [labels]
+        if not isinstance(images, list | tuple):
+            images, masks = [images], None if masks is None else [masks]
+    elif isinstance(labels, str | os.PathLike):
+        raise ValueError(
+            f"labels is a folder ({os.fspath(labels)}). List its files first: images, labels = "
+            "rrfd.datasets.pair_files(image_folder, label_folder)."
+        )
     scenes = list(sources(images, masks, nodata))
     given = enumerate(as_collection(labels, "labels"))
     label_images = [source(label_image, name=f"labels[{i}]") for i, label_image in given]

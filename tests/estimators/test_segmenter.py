@@ -162,6 +162,8 @@ def test_zero_can_be_a_class(mask):
         ([IMAGE], [0 * STROKES], "no class"),
         ([IMAGE, IMAGE], [STROKES], "2 images and 1 label"),
         ([], [], "at least one"),
+        ([IMAGE, IMAGE], STROKES, "2 images and 1 label"),
+        (".", ".", "pair_files"),
         ([IMAGE], [np.arange(IMAGE.size).reshape(IMAGE.shape)], "limit of 256"),
         ([IMAGE, np.dstack([IMAGE] * 2)], [STROKES] * 2, "channels"),
         ([np.where(TRUTH == 1, np.nan, IMAGE)], [STROKES], "NaN"),
