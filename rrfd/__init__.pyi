@@ -5,6 +5,7 @@ from . import evaluation as evaluation
 from . import paper as paper
 from . import plot as plot
 from ._estimators.classifier import RRFDClassifier as RRFDClassifier
+from ._estimators.detector import DefectDetector as DefectDetector
 from ._estimators.index import TextureIndex as TextureIndex
 from ._estimators.lfda import KernelLFDA as KernelLFDA
 from ._estimators.segmenter import Segmenter as Segmenter

@@ -114,6 +114,7 @@ cdef void pixel_values(
     cdef vfloat energy, cos, sin, saddle, blob, curvature, slope, bend, inside, zero = vsplat(0)
     cdef const float* insides = values + DIRECTIONS * pitch
     cdef float* running = pools.running
+    cdef float* energies = pools.energies
     cdef float* sums
     cdef Py_ssize_t step = pools.pitch
     cdef float* direction = values
@@ -156,6 +157,12 @@ cdef void pixel_values(
                 accumulate(sums + 2 * step, inside * vmax(-blob, zero))
                 accumulate_phasors(sums + 3 * step, step, cos, sin, energy, inside * slope)
                 accumulate_phasors(sums + 7 * step, step, d.plus, d.cross, saddle, inside * bend)
+                if energies != NULL:
+                    sums = energies + 4 * level * step + x
+                    accumulate(sums, inside * cos)
+                    accumulate(sums + step, inside * sin)
+                    accumulate(sums + 2 * step, inside * saddle * d.plus)
+                    accumulate(sums + 3 * step, inside * saddle * d.cross)
         out += PER_LEVEL * pitch
         direction += 3 * pitch
     for plane in range(1, channels):
@@ -245,7 +252,7 @@ cdef class LocalSums:
         cdef float* running = <float*>self.pool_memory.data
         self.pools = Pools(
             &ys[0], &xs[0], rows, columns, running + FIELDS * self.row_pitch, running,
-            self.row_pitch,
+            self.row_pitch, NULL,
         )
         self.size += pooled_count()
 

@@ -26,6 +26,7 @@ ctypedef struct Pools:
     float* sums  # (rows, columns, FIELDS)
     float* running  # (FIELDS, pitch): each column's sums over the current row of pools
     Py_ssize_t pitch
+    float* energies  # if not NULL, the same for the gradient's and the saddle's e^(2iθ) × energy
 
 
 def pool_value_names():

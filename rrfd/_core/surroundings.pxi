@@ -4,15 +4,6 @@
 # same values, and the lengths of the mean phasors, on cells of 4, 8, 16, ... pixels. The network's
 # first layer is linear, so each grid's share of it is worked out on that grid and then enlarged.
 
-cpdef enum:
-    FINEST_CELL = 4
-
-cdef enum:
-    PHASOR_FIELDS = 4 * LEVELS  # the gradient's and the saddle's, as pairs
-    CHUNK = 64  # pixels whose features and hidden units stay in the first cache
-    CHUNK_PITCH = CHUNK + 16
-
-
 def feature_counts(int channels, bint oriented):
     """How many features are bands (with the constant one), a pixel's own, and a grid's."""
     cdef int values = value_count(channels)
@@ -32,7 +23,7 @@ cdef void own_features(
     cdef Py_ssize_t i, channels = p.image.channels, size = 4 * round_up(count, LANES)
     cdef float* values = out + (channels - 1) * CHUNK_PITCH
     cdef Pools none
-    none.running = NULL
+    none.running = none.energies = NULL
     y, left = y - p.top, left - p.left
     if bands_only:
         make_rows(p, 0, y + 1)
@@ -52,43 +43,23 @@ cdef void own_features(
 cdef void grid_features(
     Planes sums, Py_ssize_t row, bint oriented, float* out, Py_ssize_t pitch, float* spare
 ) noexcept nogil:
-    """Write a row of a grid's features. `spare` is a line with zeros around it, then four more."""
-    cdef float[5] taps = [0.0625, 0.25, 0.375, 0.25, 0.0625]
-    cdef Py_ssize_t plane, i, x, values = sums.count - PHASOR_FIELDS, phasor
-    cdef float* inverse = spare + sums.pitch + 16
-    cdef float* cosines = inverse + sums.pitch
-    cdef const float* at
-    cdef vfloat mean, cos
-    for plane in range(sums.count):
-        filter_down(
-            sums.line(0, plane), sums.count * sums.pitch, taps, row - 2, 5, sums.rows,
-            sums.columns, spare,
-        )
-        phasor = (plane - values) // 2
+    """Write a row of a grid's features. `spare` is from `means_memory`."""
+    cdef Py_ssize_t i, x, phasor, values = sums.count - PHASOR_FIELDS, size = 4 * sums.pitch
+    cdef const float* means = window_means(sums, row, spare)
+    cdef float* lengths = out + (values - 1) * pitch
+    cdef const float* pair
+    for i in range(1, values):
+        memcpy(out + (i - 1) * pitch, means + i * sums.pitch, size)
+    for phasor in range(PHASOR_FIELDS // 2):
+        pair = means + (values + 2 * phasor) * sums.pitch
         for i in range(steps(sums.columns, LANES)):
             x = i * LANES
-            at = spare + x
-            mean = binomial(at - 2, at - 1, at, at + 1, at + 2)
-            if plane == 0:
-                vstore(inverse + x, vsplat(1) / vmax(mean, vsplat(1e-3)))
-                continue
-            mean *= vload(inverse + x)
-            if plane < values:
-                vstore(out + (plane - 1) * pitch + x, mean)
-            elif (plane - values) % 2 == 0:
-                vstore(cosines + x, mean)
-            else:
-                cos = vload(cosines + x)
-                vstore(out + (values - 1 + phasor) * pitch + x, vsqrt(cos * cos + mean * mean))
-                if oriented and phasor % 2 == 0:
-                    vstore(out + (values - 1 + PHASOR_FIELDS // 2 + phasor) * pitch + x, cos)
-                    vstore(out + (values + PHASOR_FIELDS // 2 + phasor) * pitch + x, mean)
-
-
-cdef inline void sum_fours(const float* line, Py_ssize_t cells, unaliased out) noexcept nogil:
-    cdef Py_ssize_t x
-    for x in range(cells):
-        out[x] = (line[4 * x] + line[4 * x + 1]) + (line[4 * x + 2] + line[4 * x + 3])
+            vstore(
+                lengths + phasor * pitch + x,
+                vsqrt(squared(vload(pair + x)) + squared(vload(pair + sums.pitch + x))),
+            )
+        for i in range(2 if oriented and phasor % 2 == 0 else 0):
+            memcpy(lengths + (PHASOR_FIELDS // 2 + phasor + i) * pitch, pair + i * sums.pitch, size)
 
 
 cdef void softmax_lines(
@@ -115,119 +86,33 @@ cdef void softmax_lines(
 
 @cython.final
 cdef class Surroundings:
-    """The features in a box of one image. Rows and columns count from that box's corner.
+    """A segmenter's features on some grids.
 
-    Each step fills some rows, so that threads can share it: `sum_cells`, then `halve` for each
-    coarser grid, then `describe` or `project` for each, and last `sample` or `classify`.
+    Each step fills some rows, so that threads can share it: `describe` or `project` for each grid,
+    and then `sample` or `classify`.
     """
 
-    cdef Batch batch
-    cdef float mixing[MAX_CHANNELS * MAX_CHANNELS]
+    cdef Grids grids
     cdef Py_ssize_t top, left, height, width, bands, own, per_grid
     cdef bint oriented
-    cdef readonly list sums
 
-    def __cinit__(self, Batch batch, const double[:, ::1] mixing, box, int grids, bint oriented):
-        self.batch, self.oriented = batch, oriented
-        copy_mixing(mixing, batch.channels, self.mixing)
-        self.top, self.left = box[0].start, box[1].start
-        self.height, self.width = box[0].stop - self.top, box[1].stop - self.left
-        if not (
-            0 <= self.top < box[0].stop <= batch.height
-            and 0 <= self.left < box[1].stop <= batch.width
-        ):
-            raise ValueError("the box must lie within the image")
-        self.bands, self.own, self.per_grid = feature_counts(batch.channels, oriented)
-        self.sums = [
-            Planes(
-                steps(self.height, FINEST_CELL << i), value_count(batch.channels) + PHASOR_FIELDS,
-                steps(self.width, FINEST_CELL << i),
-            )
-            for i in range(grids)
-        ]
-
-    cdef Scratch pyramid_memory(self):
-        return Scratch(4 * pyramid_floats(
-            min(self.batch.width, <Py_ssize_t>MAX_READ), self.batch.channels,
-            self.batch.images.mask != NULL,
-        ))
-
-    cdef void start(
-        self, Pyramid* p, Scratch memory, Py_ssize_t top, Py_ssize_t bottom,
-        Py_ssize_t left, Py_ssize_t right,
-    ) noexcept nogil:
-        start_pyramid(
-            p, self.batch.images, self.mixing, <float*>memory.data,
-            self.top + top, self.top + bottom, self.left + left, self.left + right,
-        )
-
-    def sum_cells(self, Py_ssize_t start, Py_ssize_t stop):
-        """Sum the values and the phasors over these rows of the finest cells."""
-        cdef Planes sums = self.sums[0]
-        sums.check_rows(start, stop)
-        cdef Py_ssize_t values = sums.count - PHASOR_FIELDS, span = strip_width(self.width)
-        cdef Py_ssize_t i, x, y, row, strip, left, count, chunk, width, pitch = (span + 16) | 16
-        cdef Py_ssize_t lines = FIELDS + values
-        cdef Scratch memory = self.pyramid_memory()
-        cdef Scratch rows = zeroed(4 * (lines * pitch + (DIRECTIONS + values) * CHUNK_PITCH))
-        cdef float* running = <float*>rows.data
-        cdef float* made = running + lines * pitch + DIRECTIONS * CHUNK_PITCH
-        cdef Py_ssize_t line_of[MAX_VALUES + PHASOR_FIELDS]
-        cdef Pools pools
-        cdef Pyramid pyramid
-        running_lines(values, line_of)
-        pools.pitch = pitch
-        with nogil:
-            for strip in range(steps(self.width, span)):
-                left = strip * span
-                count = min(span, self.width - left)
-                self.start(
-                    &pyramid, memory, start * FINEST_CELL, min(stop * FINEST_CELL, self.height),
-                    left, left + count,
-                )
-                for row in range(start, stop):
-                    for chunk in range(steps(count, CHUNK)):
-                        x = chunk * CHUNK
-                        pools.running, width = running + x, min(count - x, <int>CHUNK)
-                        for i in range(min(<int>FINEST_CELL, self.height - row * FINEST_CELL)):
-                            y = self.top + row * FINEST_CELL + i - pyramid.top
-                            make_rows_around(&pyramid, y)
-                            pixel_values(
-                                &pyramid, y, self.left + left + x - pyramid.left, width,
-                                made - DIRECTIONS * CHUNK_PITCH, CHUNK_PITCH, &pools,
-                            )
-                            accumulate_rest(made, values, line_of, &pools, width)
-                    for i in range(sums.count):
-                        memset(running + line_of[i] * pitch + count, 0, 4 * FINEST_CELL)
-                        sum_fours(
-                            running + line_of[i] * pitch, steps(count, FINEST_CELL),
-                            sums.line(row, i) + left // FINEST_CELL,
-                        )
-                        if strip == 0:
-                            sums.zero_end(row, i)
-                    memset(running, 0, 4 * lines * pitch)
-
-    def halve(self, int grid, Py_ssize_t start, Py_ssize_t stop):
-        """Make these rows of a grid's sums from the next finer grid's."""
-        if not 0 < grid < len(self.sums):
-            raise ValueError("there is no such grid")
-        cdef Planes fine = self.sums[grid - 1], coarse = self.sums[grid]
-        cdef Scratch spare = zeroed(4 * (fine.pitch + 32))
-        cdef Py_ssize_t row
-        coarse.check_rows(start, stop)
-        with nogil:
-            for row in range(start, stop):
-                halve_row(fine, coarse, row, <float*>spare.data + 16)
+    def __cinit__(self, Grids grids not None, bint oriented):
+        if grids.energies:
+            raise ValueError("a pixel's features have no energies")
+        self.grids, self.oriented = grids, oriented
+        self.top, self.left = grids.top, grids.left
+        self.height, self.width = grids.height, grids.width
+        self.bands, self.own, self.per_grid = feature_counts(grids.batch.channels, oriented)
 
     def describe(self, Planes sums, Planes out, Py_ssize_t start, Py_ssize_t stop):
         """Write these rows of a grid's features."""
         self.check_alike(sums, out, self.per_grid, start, stop)
-        cdef Scratch spare = zeroed(4 * (3 * sums.pitch + 32))
+        cdef Scratch spare = means_memory(sums)
         cdef Py_ssize_t row
         with nogil:
             for row in range(start, stop):
                 grid_features(
-                    sums, row, self.oriented, out.line(row, 0), out.pitch, <float*>spare.data + 16
+                    sums, row, self.oriented, out.line(row, 0), out.pitch, <float*>spare.data
                 )
 
     def project(
@@ -239,15 +124,12 @@ cdef class Surroundings:
         if weights.shape[0] != self.per_grid or weights.shape[1] != HIDDEN:
             raise ValueError("the weights do not fit the features")
         cdef Enlarger enlarger = hidden_enlarger(coarser, 2, sums.columns)
-        cdef Scratch memory = zeroed(4 * ((3 + self.per_grid) * sums.pitch + 32))
+        cdef Scratch memory = zeroed(4 * self.per_grid * sums.pitch), spare = means_memory(sums)
         cdef float* features = <float*>memory.data
         cdef Py_ssize_t row
         with nogil:
             for row in range(start, stop):
-                grid_features(
-                    sums, row, self.oriented, features, sums.pitch,
-                    features + self.per_grid * sums.pitch + 16,
-                )
+                grid_features(sums, row, self.oriented, features, sums.pitch, <float*>spare.data)
                 if enlarger is not None:
                     enlarger.blend(row, 0, sums.columns)
                     enlarger.stretch(0, sums.columns, out.line(row, 0), out.pitch)
@@ -257,7 +139,7 @@ cdef class Surroundings:
                 )
 
     cdef check_alike(self, Planes sums, Planes out, int count, Py_ssize_t start, Py_ssize_t stop):
-        if sums not in self.sums or (out.rows, out.count, out.columns) != (
+        if sums not in self.grids.sums or (out.rows, out.count, out.columns) != (
             sums.rows, count, sums.columns
         ):
             raise ValueError("the planes do not fit the grid")
@@ -274,14 +156,14 @@ cdef class Surroundings:
             raise ValueError("the pixels must lie within the box, in order")
         result = np.empty((count, self.own + len(grids) * self.per_grid), np.float32)
         cdef float[:, ::1] out = result
-        cdef Scratch memory = self.pyramid_memory()
+        cdef Scratch memory = self.grids.pyramid_memory()
         cdef Scratch rows = zeroed(4 * (DIRECTIONS + self.own) * CHUNK_PITCH)
         cdef float* made = <float*>rows.data + DIRECTIONS * CHUNK_PITCH
         cdef Pyramid pyramid
         cdef Planes planes
         with nogil:
             for strip in range(steps(self.width, span)):
-                self.start(
+                self.grids.start(
                     &pyramid, memory, ys[0], ys[count - 1] + 1, strip * span,
                     min((strip + 1) * span, self.width),
                 )
@@ -320,7 +202,7 @@ cdef class Surroundings:
             raise ValueError("the network or the pixels do not fit the features")
         cdef const float[:, ::1] outer = np.pad(second, ((0, 0), (0, padded - classes)))
         cdef Enlarger enlarger = hidden_enlarger(surroundings, FINEST_CELL, self.width)
-        cdef Scratch memory = self.pyramid_memory()
+        cdef Scratch memory = self.grids.pyramid_memory()
         cdef Scratch rows = zeroed(4 * (DIRECTIONS + self.own + HIDDEN + padded) * CHUNK_PITCH)
         cdef float* made = <float*>rows.data + DIRECTIONS * CHUNK_PITCH
         cdef float* hidden = made + self.own * CHUNK_PITCH
@@ -331,7 +213,7 @@ cdef class Surroundings:
             for strip in range(steps(out.columns, span)):
                 edge = left + strip * span
                 width = min(span, left + out.columns - edge)
-                self.start(&pyramid, memory, top + start, top + stop, edge, edge + width)
+                self.grids.start(&pyramid, memory, top + start, top + stop, edge, edge + width)
                 for y in range(top + start, top + stop):
                     if enlarger is not None:
                         enlarger.blend(y, edge, width)
@@ -363,32 +245,6 @@ cdef Enlarger hidden_enlarger(Planes coarser, Py_ssize_t factor, Py_ssize_t colu
     if coarser.count != HIDDEN or coarser.columns != steps(columns, factor):
         raise ValueError("the planes do not fit the grid")
     return Enlarger(coarser, factor)
-
-
-cdef void running_lines(Py_ssize_t values, Py_ssize_t* line_of) noexcept nogil:
-    """Which running sum each field has. Those from FIELDS on are not the pooled key's."""
-    cdef Py_ssize_t i, level, value, own
-    for i in range(values):
-        line_of[i] = FIELDS + i if i else 0
-    for level in range(LEVELS):
-        value, own = 2 + level * PER_LEVEL, 1 + level * LEVEL_FIELDS
-        line_of[value], line_of[value + 2], line_of[value + 3] = own, own + 1, own + 2
-        for i in range(4):
-            line_of[values + 4 * level + i] = own + 3 + i % 2 + i // 2 * PHASORS
-
-
-cdef inline void accumulate_rest(
-    const float* made, Py_ssize_t values, const Py_ssize_t* line_of, const Pools* pools,
-    Py_ssize_t count,
-) noexcept nogil:
-    """Add to their running sums the values that `pixel_values` has not."""
-    cdef Py_ssize_t value, i
-    for value in range(values):
-        for i in range(steps(count, LANES) if line_of[value] >= FIELDS else 0):
-            accumulate(
-                pools.running + line_of[value] * pools.pitch + i * LANES,
-                vload(made + i * LANES) * vload(made + value * CHUNK_PITCH + i * LANES),
-            )
 
 
 cdef void interpolate(Planes planes, Between y, Between x, float* out) noexcept nogil:

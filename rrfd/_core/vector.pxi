@@ -48,6 +48,8 @@ cdef extern from "vector.h" nogil:
     vint iload(const int32_t*)
     vint isplat(int32_t)
     vfloat vfrom_int(vint)
+    vint vbits_of(vfloat)
+    vfloat vfrom_bits(vint)
     vfloat vand(vfloat, const void*)
     vdouble dand(vdouble, const void*)
     void dadd_to(double*, vdouble, double)

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from .._core import kernels
 from .._io.channels import common_channels
 from .._io.raster import Raster, relative
+from .._scenes.brightness import Scaling
 from .._scenes.drawing import Drawing
-from .._scenes.exposure import Exposures, Scaling
+from .._scenes.exposure import Exposures
 from .._scenes.painting import Painter
 from .._scenes.pixel_features import Network, PixelFeatures
 from .._scenes.walk import CellGrid, Tile

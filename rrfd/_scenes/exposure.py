@@ -8,24 +8,14 @@ like a training image wherever that makes its patches clearly more familiar.
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import product
-from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter, map_coordinates
 
 from .._io.channels import depth_gains
 from .._io.raster import Raster
-from .._utils.types import Box, Floats
-from .wild import read_within_limits
-
-PATCH_SIDE = 8
-_PATCHES = 1024  # sampled from one image
-_BOX_SIDE = 256
-_BOXES_A_SIDE = 6
-_FENCE = 5  # a patch this many central ranges beyond the rest is a fault, and is ignored
+from .._utils.types import Floats
+from .brightness import Scaling, patch_moments, sample_patches, sound_patches
 
 _MOST_KEPT = 8  # training images whose exposures and patches a model keeps
 # The lead, in log likelihood a patch, that a training image's exposure needs over standardising.
@@ -38,16 +28,6 @@ _LOWS, _STEPS = np.array([-6.4, -5.5]), np.array([0.2, 0.125])
 _BLUR = (0.75, 1.5)  # in bins
 _UNFAMILIAR = 0.01  # the share of any image's patches that may be like nothing in training
 _FAMILIAR = -8.0  # the least log density, a bin, of an image that is exposed like a training image
-
-
-class Scaling(NamedTuple):
-    """Features are made from ``(pixel - offset) / unit``."""
-
-    offset: float
-    unit: float
-
-    def times(self, gain: float) -> "Scaling":
-        return Scaling(self.offset * gain, self.unit * gain)
 
 
 @dataclass(frozen=True)
@@ -65,12 +45,16 @@ class Exposures:
 
     def of(self, raster: Raster) -> Scaling:
         """The exposure by which to read a raster."""
-        patches = np.empty((0, 2)) if self.illumination == "none" else sample_patches(raster)
+        patches = (
+            np.empty((0, 2))
+            if self.illumination == "none"
+            else sound_patches(sample_patches(raster))
+        )
         return self._choose(patches, raster.depth)
 
     def including(self, raster: Raster) -> tuple["Exposures", Scaling]:
         """These and one more training image's, and that one."""
-        patches = sample_patches(raster)
+        patches = sound_patches(sample_patches(raster))
         chosen = self._choose(patches, raster.depth)
         if len(self.known) >= _MOST_KEPT:
             return self, chosen
@@ -100,7 +84,7 @@ class Exposures:
     def _standardising(self, patches: Floats) -> Scaling:
         if not len(patches):
             return Scaling(0, 1)
-        mean, deviation = _moments(patches)
+        mean, deviation = patch_moments(patches)
         brightness = math.hypot(mean, deviation) or 1
         if self.illumination == "gain" and len(self.known):
             return Scaling(*self.known[0]).times(brightness / self._usual_brightness)
@@ -110,7 +94,7 @@ class Exposures:
     def _usual_brightness(self) -> float:
         """The kept patches' root mean square, at the first training image's exposure."""
         offset, unit = self.known[0]
-        mean, deviation = _moments(self.patches) if len(self.patches) else (0, 1)
+        mean, deviation = patch_moments(self.patches) if len(self.patches) else (0, 1)
         return math.hypot(offset + unit * mean, unit * deviation) or 1
 
     @cached_property
@@ -137,53 +121,3 @@ def _places(patches: Floats) -> Floats:
     """Where exposed patches lie among the bins: (2, patches)."""
     points = np.column_stack([patches[:, 0], np.log(patches[:, 1] + 0.01)])
     return np.asarray(((points - _LOWS) / _STEPS).T)
-
-
-def _moments(patches: Floats) -> tuple[float, float]:
-    """The mean and the deviation of all the patches' pixels."""
-    means, deviations = patches.T
-    return float(means.mean()), math.sqrt(means.var() + np.mean(deviations**2))
-
-
-def sample_patches(raster: Raster) -> Floats:
-    """The intensity's mean and deviation in patches spread over a raster, without its fills."""
-    sides = [_boxes_along(size, raster.downscale) for size in (raster.height, raster.width)]
-    area = math.prod(sum(side.stop - side.start for side in boxes) for boxes in sides)
-    step = max(1, round(math.sqrt(area / _PATCHES) / PATCH_SIDE))
-    patches = np.concatenate([_patches_in(raster, box, step) for box in product(*sides)])
-    varied = patches[:, 1] > 1e-9 * np.abs(patches[:, 0])
-    if varied.sum() > len(patches) / 4:  # or else it is a drawing, and flat areas are its subject
-        patches = patches[varied]
-    if len(patches):
-        low, high = np.quantile(patches[:, :1] + patches[:, 1:] * [-1, 1], [0.02, 0.98])
-        reach = np.abs(patches[:, 0] - (low + high) / 2) + patches[:, 1]
-        patches = patches[(reach <= _FENCE * (high - low)) | (high == low)]
-    return patches
-
-
-def _boxes_along(size: int, downscale: int) -> list[slice]:
-    side = max(PATCH_SIDE, _BOX_SIDE // downscale)
-    if size <= side * _BOXES_A_SIDE:
-        return [slice(0, size)]
-    starts = (np.arange(_BOXES_A_SIDE) * 2 + 1) * size // (2 * _BOXES_A_SIDE) - side // 2
-    return [slice(start, start + side) for start in starts.tolist()]
-
-
-def _patches_in(raster: Raster, box: Box, step: int) -> Floats:
-    """Every ``step``-th patch of a box, each way, of those that are mostly inside the mask."""
-    picture = read_within_limits(raster, box)
-
-    def patches(values: NDArray[Any]) -> NDArray[Any]:
-        squares = sliding_window_view(values, (PATCH_SIDE, PATCH_SIDE), (0, 1))
-        chosen = squares[:: step * PATCH_SIDE, :: step * PATCH_SIDE]
-        return chosen.reshape(-1, *chosen.shape[2:-2], PATCH_SIDE**2)
-
-    with np.errstate(invalid="ignore", over="ignore"):  # make_batch reports what is not finite
-        intensity = patches(picture.pixels).mean(axis=1, dtype=np.float64)
-        inside: Any = True
-        if picture.mask is not None:
-            inside = patches(picture.mask)
-            used = inside.mean(axis=1) > 0.5
-            intensity, inside = intensity[used], inside[used]
-        moments = np.column_stack([intensity.mean(1, where=inside), intensity.std(1, where=inside)])
-    return np.asarray(moments[np.isfinite(moments).all(axis=1)])

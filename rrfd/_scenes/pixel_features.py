@@ -1,6 +1,5 @@
 """Each pixel's features, at chosen pixels for training or through a network for a map."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -8,14 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core import kernels
-from .._features.local import mixing
 from .._io.batches import make_batch
-from .._io.channels import common_channels
-from .._io.raster import Raster, relative
+from .._io.raster import Raster
 from .._io.sources import Picture
-from .._utils.threads import run, run_all, spans, thread_count
+from .._utils.threads import run, run_all, spans
 from .._utils.types import Box, Cuts, Vectors
-from .exposure import Scaling
+from .brightness import Scaling
+from .grids import by_rows, in_channels, strips, summed_grids
 from .walk import CellGrid, Tile, affordable_cells, affordable_sites, cell_axes
 
 # A model's ``level`` says which features it has. They are the first of the next level's.
@@ -23,7 +21,6 @@ BANDS = -1  # only the pixel's bands; 0 adds the local key's values, and each fu
 TOP_LEVEL = 4
 _CELL = kernels.FINEST_CELL << (TOP_LEVEL - 1)  # tiles start on the coarsest grid's lines
 _TILE_SIDE = 1536
-_TASK_PIXELS = 1 << 17
 _MAX_VALUE = 1e4  # once exposed; a fill value beyond it would overflow the kernels
 
 
@@ -82,11 +79,11 @@ class PixelFeatures:
     def _sample(
         self, tile: Tile, exposure: Scaling, ys: Cuts, xs: Cuts, n_jobs: int | None
     ) -> Vectors:
-        around = self._surroundings(tile, exposure, n_jobs)
+        around, all_sums = self._surroundings(tile, exposure, n_jobs)
         count = kernels.feature_counts(self.channels, self.oriented)[2]
-        grids = [kernels.Planes(sums.rows, count, sums.columns) for sums in around.sums]
-        for sums, features in zip(around.sums, grids, strict=True):
-            _by_rows(partial(around.describe, sums, features), sums, n_jobs)
+        grids = [kernels.Planes(sums.rows, count, sums.columns) for sums in all_sums]
+        for sums, features in zip(all_sums, grids, strict=True):
+            by_rows(partial(around.describe, sums, features), sums, n_jobs)
         parts = run(lambda s: around.sample(grids, ys[s], xs[s]), spans(len(ys), 8192), n_jobs)
         return np.concatenate(list(parts))
 
@@ -94,39 +91,31 @@ class PixelFeatures:
         self, tile: Tile, exposure: Scaling, network: Network, box: Box, n_jobs: int | None
     ) -> "kernels.Planes":
         """The network's probabilities in a box of the image. They are zero outside the mask."""
-        around, hidden = self._surroundings(tile, exposure, n_jobs), None
+        (around, all_sums), hidden = self._surroundings(tile, exposure, n_jobs), None
         levels = [replace(self, level=level).count for level in range(self.level)]
         own, *by_grid = np.split(network.first, levels)
-        for sums, weights in zip(around.sums[::-1], by_grid[::-1], strict=True):
+        for sums, weights in zip(all_sums[::-1], by_grid[::-1], strict=True):
             coarser, hidden = hidden, kernels.Planes(sums.rows, kernels.HIDDEN, sums.columns)
-            _by_rows(partial(around.project, sums, weights, coarser, hidden), sums, n_jobs)
+            by_rows(partial(around.project, sums, weights, coarser, hidden), sums, n_jobs)
         height, width = (side.stop - side.start for side in box)
         out = kernels.Planes(height, len(network.bias), width)
         top, left = (side.start - cuts[0] for side, cuts in zip(box, tile.cuts, strict=True))
         work = partial(around.classify, hidden, own, network.second, network.bias, top, left, out)
-        run_all(lambda rows: work(rows.start, rows.stop), _strips(height, width, n_jobs), n_jobs)
+        run_all(lambda rows: work(rows.start, rows.stop), strips(height, width, n_jobs), n_jobs)
         return out
 
     def _surroundings(
         self, tile: Tile, exposure: Scaling, n_jobs: int | None
-    ) -> "kernels.Surroundings":
-        """The tile's pixels, with their sums on each of this level's grids."""
-        box = relative(tuple(slice(cuts[0], cuts[-1]) for cuts in tile.cuts), tile.box)
-        batch = exposed_batch(tile.picture, self.channels, exposure)
-        grids = max(self.level, 0)
-        around = kernels.Surroundings(batch, mixing(self.channels), box, grids, self.oriented)
-        for grid, sums in enumerate(around.sums):
-            _by_rows(partial(around.halve, grid) if grid else around.sum_cells, sums, n_jobs)
-        return around
+    ) -> tuple["kernels.Surroundings", list["kernels.Planes"]]:
+        """The tile's pixels, and their sums on each of this level's grids."""
+        batch = _exposed_batch(in_channels(tile.picture, self.channels), exposure)
+        grids = summed_grids(tile, batch, max(self.level, 0), False, n_jobs)
+        return kernels.Surroundings(grids, self.oriented), grids.sums
 
 
-def exposed_batch(picture: Picture, channels: int, exposure: Scaling) -> "kernels.Batch":
-    """A picture for the kernels, in these channels and this exposure."""
-    common_channels([channels, picture.pixels.shape[2]])
+def _exposed_batch(picture: Picture, exposure: Scaling) -> "kernels.Batch":
     pixels, reach = picture.pixels, _MAX_VALUE * exposure.unit
-    if pixels.shape[2] != channels:
-        pixels = pixels.repeat(3, 2) if channels == 3 else pixels.mean(2, keepdims=True)
-    batch = make_batch([picture._replace(pixels=pixels)], centred=False)
+    batch = make_batch([picture], centred=False)
     peak = np.iinfo(pixels.dtype).max if pixels.dtype.kind == "u" else batch.peaks()[0]
     if peak + abs(exposure.offset) > reach or not 1e-30 < exposure.unit < 1e30:
         values = np.clip(pixels - np.float64(exposure.offset), -reach, reach) / exposure.unit
@@ -134,14 +123,3 @@ def exposed_batch(picture: Picture, channels: int, exposure: Scaling) -> "kernel
         exposure = Scaling(0, 1)
     batch.expose(exposure.offset, 1 / exposure.unit)
     return batch
-
-
-def _strips(height: int, width: int, n_jobs: int | None) -> list[slice]:
-    """Rows for each thread. Every strip pays for the filters' halo, so they are few."""
-    count = min(thread_count(n_jobs), 1 + height * width // _TASK_PIXELS)
-    return spans(height, -(-height // count))
-
-
-def _by_rows(work: Callable[[int, int], None], cells: "kernels.Planes", n_jobs: int | None) -> None:
-    strips = _strips(cells.rows, cells.columns * kernels.FINEST_CELL**2, n_jobs)
-    run_all(lambda rows: work(rows.start, rows.stop), strips, n_jobs)

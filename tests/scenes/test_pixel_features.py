@@ -9,7 +9,7 @@ from textures import disc, texture
 
 from rrfd._io.raster import Raster
 from rrfd._scenes import pixel_features
-from rrfd._scenes.exposure import Scaling
+from rrfd._scenes.brightness import Scaling
 from rrfd._scenes.pixel_features import BANDS, Network, PixelFeatures
 from rrfd._scenes.walk import Tile
 

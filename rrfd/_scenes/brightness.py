@@ -1,0 +1,85 @@
+"""A raster's brightness and contrast, from a sample of small patches."""
+
+import math
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from .._io.raster import Raster
+from .._utils.types import Box, Floats
+from .wild import read_within_limits
+
+_SIDE = 8
+_PATCHES = 1024  # sampled from one image
+_BOX_SIDE = 256
+_BOXES_A_SIDE = 6
+_FENCE = 5  # a patch this many central ranges beyond the rest is a fault, and is ignored
+
+
+_SECOND, _INNER = np.diff(np.eye(_SIDE), 2), np.eye(_SIDE)[:, 1:-1]
+_LAPLACIAN = np.kron(_SECOND, _INNER) + np.kron(_INNER, _SECOND)  # of a patch's inner pixels
+
+
+class Scaling(NamedTuple):
+    """Features are made from ``(pixel - offset) / unit``."""
+
+    offset: float
+    unit: float
+
+    def times(self, gain: float) -> "Scaling":
+        return Scaling(self.offset * gain, self.unit * gain)
+
+
+def patch_moments(patches: Floats) -> tuple[float, float]:
+    """The mean and the deviation of all the patches' pixels."""
+    means, deviations = patches.T
+    return float(means.mean()), math.sqrt(means.var() + np.mean(deviations**2))
+
+
+def sample_patches(raster: Raster) -> Floats:
+    """The intensity's mean, deviation and finest detail, in patches spread over a raster."""
+    sides = [_boxes_along(size, raster.downscale) for size in (raster.height, raster.width)]
+    area = math.prod(sum(side.stop - side.start for side in boxes) for boxes in sides)
+    step = max(1, round(math.sqrt(area / _PATCHES) / _SIDE))
+    return np.concatenate([_patches_in(raster, box, step) for box in product(*sides)])
+
+
+def sound_patches(sample: Floats) -> Floats:
+    """The means and the deviations of the patches that show no fill and no wild pixel."""
+    patches = sample[:, :2]
+    varied = patches[:, 1] > 1e-9 * np.abs(patches[:, 0])
+    if varied.sum() > len(patches) / 4:  # or else it is a drawing, and flat areas are its subject
+        patches = patches[varied]
+    if len(patches):
+        low, high = np.quantile(patches[:, :1] + patches[:, 1:] * [-1, 1], [0.02, 0.98])
+        reach = np.abs(patches[:, 0] - (low + high) / 2) + patches[:, 1]
+        patches = patches[(reach <= _FENCE * (high - low)) | (high == low)]
+    return patches
+
+
+def _boxes_along(size: int, downscale: int) -> list[slice]:
+    side = max(_SIDE, _BOX_SIDE // downscale)
+    if size <= side * _BOXES_A_SIDE:
+        return [slice(0, size)]
+    starts = (np.arange(_BOXES_A_SIDE) * 2 + 1) * size // (2 * _BOXES_A_SIDE) - side // 2
+    return [slice(start, start + side) for start in starts.tolist()]
+
+
+def _patches_in(raster: Raster, box: Box, step: int) -> Floats:
+    """Every ``step``-th patch of a box, each way, of those that are wholly inside the mask."""
+    picture = read_within_limits(raster, box)
+
+    def patches(values: NDArray[Any]) -> NDArray[Any]:
+        return sliding_window_view(values, (_SIDE, _SIDE), (0, 1))[:: step * _SIDE, :: step * _SIDE]
+
+    chosen = patches(picture.pixels)
+    if picture.mask is not None:
+        chosen = chosen[patches(picture.mask).all(axis=(2, 3))]
+    with np.errstate(invalid="ignore", over="ignore"):  # make_batch reports what is not finite
+        intensity = chosen.reshape(-1, raster.channels, _SIDE**2).mean(axis=1, dtype=np.float64)
+        detail = np.abs(intensity @ _LAPLACIAN).mean(axis=1)
+        moments = np.column_stack([intensity.mean(axis=1), intensity.std(axis=1), detail])
+    return np.asarray(moments[np.isfinite(moments).all(axis=1)])

@@ -1,0 +1,48 @@
+"""From the distances of three grids' windows to one heat map.
+
+Wide windows say best whether anything is wrong, and narrow ones say where.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import gaussian_filter, maximum_filter
+
+from .._core import kernels
+from .._utils.types import Box
+from .inspection import CELL, WINDOW_REACH
+
+Plane = NDArray[np.float32]
+
+_SHARES = (0.13, 0.13, 0.44, 0.3)  # of each grid's excess, and then of the widest one's smoothed
+_BROAD, _BROAD_CELLS = 2.0, 4  # the deviation and the radius of that smoothing
+# A window that is partly outside has fewer pixels, so it is farther off, and less to be trusted.
+_DRIFT, _TRUST = 0.3, 1.5
+_PEAK_CELLS = 6  # of the finest grid: the radius within which a peak takes the heat
+
+HEAT_REACH = WINDOW_REACH + (_BROAD_CELLS + 1) * CELL + kernels.FINEST_CELL
+
+
+def heat(distances: list[tuple[Plane, Plane]]) -> Plane:
+    """The heat on the finest grid, from each grid's distances and weights. One is usual."""
+    excesses = [(far * weight**_DRIFT - 1) * weight**_TRUST for far, weight in distances]
+    fine, middle, wide = excesses
+    broad = gaussian_filter(wide, _BROAD, mode="nearest", radius=_BROAD_CELLS)
+    whole = tuple(slice(0, side) for side in fine.shape)
+    middle = enlarged(middle, 2, whole)
+    wide = enlarged(_SHARES[2] * wide + _SHARES[3] * broad, 4, whole)
+    excess = _SHARES[0] * fine + _SHARES[1] * middle + wide
+    detail = (1 + fine) * (1 + middle) + np.float32(1e-6)
+    peaks = gaussian_filter(maximum_filter(detail, 2 * _PEAK_CELLS + 1), 3, radius=_PEAK_CELLS)
+    return np.asarray(1 + np.minimum(excess, excess * detail / peaks), np.float32)
+
+
+def enlarged(cells: Plane, factor: int, box: Box) -> Plane:
+    """A box of the plane that is ``factor`` times finer, by linear interpolation."""
+    for axis in (1, 0):
+        at = (np.arange(box[axis].start, box[axis].stop) + 0.5) / factor - 0.5
+        before = np.floor(at).astype(np.intp)
+        start, change = (cells.take(before + k, axis, mode="clip") for k in (0, 1))
+        change -= start
+        change *= np.expand_dims(np.float32(at - before), 1 - axis)
+        cells = np.add(start, change, out=start)
+    return cells
