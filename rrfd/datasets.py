@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from ._io.files import looks_like_image
 from ._utils.types import StrPath
 
-__all__ = ["list_images", "load_folder", "pair_files", "specimen_groups"]
+__all__ = ["list_images", "load_defects", "load_folder", "pair_files", "specimen_groups"]
 
 
 _SUFFIXES = (
@@ -170,6 +170,44 @@ def pair_files(images: StrPath, labels: StrPath) -> tuple[list[str], list[str]]:
     if not paired:
         raise ValueError(f"{os.fspath(labels)} holds no label image, named like a_mask.png.")
     return paired, marked
+
+
+def load_defects(folder: StrPath) -> tuple[list[str], NDArray[np.bool_], list[str | None]]:
+    """List a test set for defects, in the layout of MVTec AD.
+
+    That is ``test/good``, ``test/KIND`` for each kind of defect, and optionally
+    ``ground_truth/KIND/NAME_mask.png``.
+
+    Parameters
+    ----------
+    folder : path
+        The ``test`` folder, or the one that holds it.
+
+    Returns
+    -------
+    paths : list of str
+        Sorted by kind, then by name.
+    faulty : ndarray of bool
+        False for the images in ``good``.
+    outlines : list of str or None
+        The file of each image's faulty pixels, if it has one.
+
+    Raises
+    ------
+    ValueError
+        If there is no ``good`` folder with images.
+    """
+    test = os.path.join(folder, "test") if os.path.isdir(os.path.join(folder, "test")) else folder
+    paths, kinds = load_folder(test)
+    faulty = np.char.lower(kinds) != "good"
+    if faulty.all():
+        raise ValueError(
+            f"{os.fspath(test)} has no subfolder named good. Put the good test images there, and "
+            "the faulty ones in a subfolder for each kind."
+        )
+    truth = os.path.join(os.path.dirname(os.path.abspath(test)), "ground_truth")
+    outlines = dict(zip(*pair_files(test, truth), strict=True)) if os.path.isdir(truth) else {}
+    return paths, faulty, [outlines.get(path) for path in paths]
 
 
 def _name_within(path: str, folder: StrPath) -> str:

@@ -3,7 +3,7 @@
 A task carries its own inputs and nothing is scattered, so Dask can rerun a lost worker's tasks.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
@@ -46,7 +46,15 @@ from ._utils.outputs import check_output
 from ._utils.threads import spans
 from ._utils.types import Box, Mask, StrPath
 
-__all__ = ["describe", "kneighbors", "pairwise_distances", "predict", "predict_map", "transform"]
+__all__ = [
+    "anomaly_map",
+    "describe",
+    "kneighbors",
+    "pairwise_distances",
+    "predict",
+    "predict_map",
+    "transform",
+]
 
 _SHARD_IMAGES = 4096
 _TASK_PIXELS = 1 << 24  # of arrays, which travel with their task
@@ -365,12 +373,43 @@ def predict_map(
     dask.array.Array
         The map, with a chunk for each tile.
     """
+    sizes = given_sizes(model, window=window, stride=stride)
+    return _lazy_map(model, partial(model._drawing, output=output, **sizes), image, mask, nodata)
+
+
+def anomaly_map(
+    detector: Any, image: da.Array, *, mask: Any = None, nodata: float | None = None
+) -> da.Array:
+    """Give a Dask array's heat map lazily, on the very tiles that the detector would use.
+
+    Parameters
+    ----------
+    detector : DefectDetector
+        A fitted detector.
+    image : dask.array.Array of shape (height, width) or (height, width, channels)
+        With chunks of any size. A few small boxes are read at once, for its brightness.
+    mask : array of bool, optional
+        True inside; it may be a Dask array too. The chunks are then masked arrays.
+    nodata : float, optional
+        A pixel value that stands for outside the mask. The chunks are then masked arrays.
+
+    Returns
+    -------
+    dask.array.Array
+        The heat map, with a chunk for each tile.
+    """
+    return _lazy_map(detector, detector._drawing, image, mask, nodata)
+
+
+def _lazy_map(
+    model: Any, plan: Callable[..., Drawing], image: da.Array, mask: Any, nodata: float | None
+) -> da.Array:
     if not hasattr(image, "shape"):
-        raise TypeError("image must be a Dask array; for a file, use the model's own predict_map.")
+        raise TypeError("image must be a Dask array; for a file, use the model's own method.")
     image = da.asarray(image, name=False)  # Dask may give an array and its transpose one name
     mask = None if mask is None else da.asarray(mask, name=False)
     opener = partial(model._raster, array_scene(image, "image"), mask, nodata)
-    drawing = model._drawing(opener, output, **given_sizes(model, window=window, stride=stride))
+    drawing = plan(opener)
     grid, raster = drawing.grid, drawing.grid.raster
     blank = np.empty((0, 0, raster.scene.whole.shape[2]))  # each task brings its own pixels
     shared = delayed(Opaque(_with_pixels(drawing, blank, None, None)), traverse=False, pure=False)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ._estimators.base import set_everywhere
 from ._estimators.classifier import RRFDClassifier
@@ -17,6 +17,8 @@ from ._features.distances import pairwise_distances
 from ._features.embedding import Embedding
 from ._features.recipes import latest_recipe
 from ._features.settings import Settings
+from ._io.sources import sources
+from ._learn.detection_report import DetectionReport, measure_detector
 from ._learn.near_copies import NearCopies, linked, near_copy_groups, summarise_copies
 from ._learn.paper import PAPER_ILLUMINATION, PAPER_PROJECTION, PAPER_SIGMA, check_kernel_options
 from ._learn.splits import Split, check_divisible, draw_splits, group_counts
@@ -27,7 +29,16 @@ from ._utils.threads import check_n_jobs, run, spans
 from ._utils.types import Codes, Floats
 from .paper import paper_classifier
 
-__all__ = ["DEFAULT", "PAPER", "Evaluation", "Method", "Split", "random_splits"]
+__all__ = [
+    "DEFAULT",
+    "PAPER",
+    "DetectionReport",
+    "Evaluation",
+    "Method",
+    "Split",
+    "evaluate_detector",
+    "random_splits",
+]
 
 _PREDICTED_ROWS = 4096  # picking rows of descriptors copies them, so that is done a few at a time
 
@@ -336,3 +347,36 @@ def _join_groups(first: Codes, second: Codes) -> Codes:
     count = len(first)
     second = np.unique(second, return_inverse=True)[1]
     return linked(first, count + second, 2 * count)[first]
+
+
+def evaluate_detector(
+    detector: Any, images: Any, faulty: ArrayLike, outlines: Any = None
+) -> DetectionReport:
+    """Measure a defect detector on a test set, with its own threshold, threads and progress bar.
+
+    Parameters
+    ----------
+    detector : DefectDetector
+        A fitted detector.
+    images : collection of images
+        Good and faulty ones that it was not fitted to.
+    faulty : array of bool, of shape (images,)
+        Which are faulty.
+    outlines : collection, optional
+        For each image, None or an image that is bright on its faulty pixels. The figures for pixels
+        leave out the faulty images that have none.
+
+    Returns
+    -------
+    DetectionReport
+        AUROC and average precision for images and for pixels, with recall and false alarms.
+    """
+    given, faulty = list(sources(images)), np.asarray(faulty)
+    outlines = [None] * len(given) if outlines is None else list(outlines)
+    if faulty.dtype != bool or faulty.shape != (len(given),) or len(outlines) != len(given):
+        raise ValueError(
+            f"There are {len(given)} images; give True or False for each as faulty, and any "
+            "outlines as an image or None for each."
+        )
+    options = detector.n_jobs, detector.progress
+    return measure_detector(detector._model, detector.threshold_, given, faulty, outlines, *options)

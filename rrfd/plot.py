@@ -1,4 +1,4 @@
-"""Figures, with matplotlib. Each function returns a new ``Figure``.
+"""Figures, with matplotlib. Each function returns its ``Figure``.
 
 Labels and file names are drawn as plain text, never as TeX or mathtext.
 """
@@ -12,6 +12,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 from matplotlib.colors import TABLEAU_COLORS, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
@@ -28,6 +29,7 @@ from .evaluation import PAPER, Evaluation, Method, random_splits
 __all__ = [
     "accuracy_by_angle_step",
     "confusion",
+    "heat_map",
     "key_histogram",
     "key_image",
     "neighbours",
@@ -309,6 +311,46 @@ def texture_map(image: Any, labels: ArrayLike, classes: ArrayLike | None = None)
     for text, name in zip(legend.get_texts(), names, strict=True):
         text.set(text=printable(name), **_PLAIN)
     return figure
+
+
+def heat_map(
+    image: Any, heat: ArrayLike, threshold: float | None = None, *, ax: Axes | None = None
+) -> Figure:
+    """Draw a detector's heat map over its image.
+
+    Parameters
+    ----------
+    image : array, path or Pillow image
+        The picture.
+    heat : array of shape (height, width)
+        From ``anomaly_map``. Ordinary surface and masked pixels stay uncoloured.
+    threshold : float, optional
+        The detector's ``threshold_``. What is above it gets an outline, and it sets the colours, so
+        that those of different images compare.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default in a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure drawn in.
+    """
+    image, values = source(image), np.ma.masked_invalid(heat).filled(0)
+    if values.shape != (shape := Raster.open(image).shape[:2]):
+        raise ValueError(f"The heat map has shape {values.shape}, but the image is {shape}.")
+    for axis, side in enumerate(shape):  # a block's highest heat, lest thinning lose a pinhole
+        values = np.maximum.reduceat(values, range(0, side, _thinning(shape)[0].step), axis)
+    top = max(values.max(), 1.5) if threshold is None else 2 * threshold - 1
+    ax = ax or plt.subplots(figsize=(6.4, 5.2), layout="constrained")[1]
+    _show(ax, image, f"score {values.max():.2f}")
+    opacity = 0.7 * np.clip(3 * (values - 1) / (top - 1) - 0.5, 0, 1)
+    shown = ax.imshow(values, "plasma", vmin=min(1, top), vmax=max(1, top), alpha=opacity)
+    bar = ax.figure.colorbar(ScalarMappable(shown.norm, shown.cmap), ax=ax, label="heat")
+    if threshold is not None:
+        bar.ax.axhline(threshold, color="cyan")
+        if values.min() < threshold < values.max():
+            ax.contour(values, [threshold], colors="cyan", linewidths=0.8)
+    return ax.figure.figure
 
 
 def _distinct_colours(count: int) -> NDArray[np.float64]:

@@ -288,18 +288,20 @@ def _enlarged(planes, factor, shape):
     return np.array([map_coordinates(plane, places, order=1, mode="nearest") for plane in planes])
 
 
-def pixel_features(image, mask, grids, oriented):
-    """A segmenter's features of an image that is exposed already: (features, H, W)."""
-    image = np.atleast_3d(image)
-    values, (height, width) = local_values(image, mask)[0], mask.shape
-    grey, *colours = (pyramid(plane, mask) for plane in local_planes(image))
-    features = [*(levels[0] for levels in colours), *values, *grey[1:]]
+def _fields(image, mask):
+    """The local values, then each level's phasors of the gradient and of the saddle."""
+    values, grey = local_values(image, mask)[0], pyramid(local_planes(image)[0], mask)
     phasors = []
     for level in range(4):
         x, y, xx, yy, xy = derivatives(grey, level)
         for k, turn in enumerate([(x + 1j * y) ** 2, xx - yy + 2j * xy]):
             phasors.append(values[2 + 6 * level + k] * np.exp(1j * np.angle(turn)))
-    fields = np.pad([*values, *phasors] * mask, ((0, 0), (0, -height % 4), (0, -width % 4)))
+    return np.array([*values, *phasors])
+
+
+def _window_means(fields, grids):
+    """For each grid, the windows' weights, from the first field, and their means of the rest."""
+    fields = np.pad(fields, ((0, 0), *((0, -side % 4) for side in fields.shape[1:])))
     sums = fields.reshape(len(fields), -1, 4, fields.shape[2] // 4, 4).sum(axis=(2, 4))
 
     def filtered(planes, taps):
@@ -307,12 +309,43 @@ def pixel_features(image, mask, grids, oriented):
             planes = correlate1d(planes, taps, axis, mode="constant")
         return planes
 
-    for grid in range(grids):
+    for _ in range(grids):
         smooth = filtered(sums, np.array([1, 4, 6, 4, 1]) / 16)
-        means = smooth[1:] / np.maximum(smooth[0].real, 1e-3)
+        yield smooth[0].real, smooth[1:] / np.maximum(smooth[0].real, 1e-3)
+        sums = filtered(sums, [0, 1, 3, 3, 1])[:, ::2, ::2]
+
+
+def pixel_features(image, mask, grids, oriented):
+    """A segmenter's features of an image that is exposed already: (features, H, W)."""
+    fields = _fields(image, mask)
+    grey, *colours = (pyramid(plane, mask) for plane in local_planes(image))
+    features = [*(levels[0] for levels in colours), *fields[:-8].real, *grey[1:]]
+    for grid, (_, means) in enumerate(_window_means(fields * mask, grids)):
         own = [*means[:-8].real, *np.abs(means[-8:])]
         if oriented:
             own += [part for mean in means[-8::2] for part in (mean.real, mean.imag)]
         features += list(_enlarged(own, 4 << grid, mask.shape))
-        sums = filtered(sums, [0, 1, 3, 3, 1])[:, ::2, ::2]
     return np.array(features)
+
+
+def inspected_windows(image, mask):
+    """For each of a detector's grids, the windows' weights and their vectors as planes."""
+    fields, channels = _fields(image, mask), image.shape[2]
+    shares = pyramid(mask.astype(float), np.ones_like(mask))
+    inside = mask & (shares[1] > 0.92) & (shares[3] > 0.8)
+    energies = [*np.abs(fields[1:-8]) ** 4, *fields[-8:] * np.abs(fields[-8:]) ** 3]
+    planes = np.r_[0, 25 : 24 + channels]
+    signed = np.r_[planes, 26 + channels : len(fields) - 9 : 3]
+    sizes = np.add.outer(1 + 6 * np.arange(4), [0, 1]).ravel()
+    for weight, means in _window_means(np.concatenate([fields, energies]) * inside, 3):
+        vector = []
+        for power, part in zip((1, 4), np.split(means, 2), strict=True):
+            floor, values = 0.005 ** (power / 2), part[:-8].real
+            for k, mean in enumerate(values):
+                if power == 1 and k in signed:
+                    vector.append(2 * mean)
+                elif k not in planes:
+                    vector.append(2 / power * np.log(mean + floor))
+            for share in part[-8:] / (values[sizes] + floor):
+                vector += [share.real, share.imag]
+        yield weight, np.array(vector)

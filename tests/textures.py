@@ -93,3 +93,22 @@ def strokes(truth, count, length=30, seed=0):
             box = np.s_[y : y + 1 + length // 10, x : x + 1 + length]
             labels[box] = np.where(truth[box] == number, number, labels[box])
     return labels
+
+
+FLAWS = ("pinhole", "hairline", "stain", "worn")
+
+
+def flawed(image, kind):
+    """An image of at least 128 pixels a side with a flaw about (60, 70), and that flaw's pixels."""
+    y, x = np.indices(image.shape[:2]) - np.array([60, 70])[:, None, None]
+    where = {
+        "pinhole": np.hypot(y, x) < 2,
+        "hairline": (y == x // 2) & (np.abs(x) < 35),
+        "stain": np.hypot(y, x) < 40,
+        "worn": np.hypot(y, x) < 20,
+    }[kind]
+    result, smooth = image.astype(float), gaussian_filter(image, 2, axes=(0, 1))
+    result[where] = (
+        smooth[where] if kind == "worn" else result[where] * (0.75 if kind == "stain" else 0.3)
+    )
+    return as_bytes(result), where

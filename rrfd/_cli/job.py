@@ -12,6 +12,7 @@ import rrfd
 from .._features.describing import as_descriptors, settings_for_fit
 from .._features.descriptors import Descriptors
 from .._features.settings import Settings
+from .._io.scenes import SceneMask
 from .._io.skipping import skip_unusable
 from .._io.sources import Source, source
 from .._utils.outputs import Replaceable, check_apart, check_output
@@ -27,7 +28,7 @@ class Job(ExitStack):
         super().__init__()
         self.arguments, self.n_jobs = arguments, arguments.jobs
         self.progress = sys.stderr.isatty()
-        self.skipped = 0
+        self.skipped = self.exit_code = 0
         check_n_jobs(self.n_jobs)
 
     @cached_property
@@ -62,6 +63,15 @@ class Job(ExitStack):
             raise ValueError(f"{path} holds {type(loaded).__name__}; this needs {what}.")
         return set_everywhere(loaded, n_jobs=self.n_jobs)
 
+    def source(self, path: str) -> Source:
+        """A file, within any ``--mask`` and ``--nodata``."""
+        return source(path, self.mask, getattr(self.arguments, "nodata", None), "file")
+
+    @cached_property
+    def mask(self) -> SceneMask | None:
+        path = getattr(self.arguments, "mask", None)
+        return None if path is None else SceneMask(source(path, name="--mask").scene())
+
     def describe(self, images: list[Source], settings: Settings) -> Descriptors:
         if self.client:
             options = vars(settings)
@@ -85,12 +95,12 @@ class Job(ExitStack):
         self, work: Callable[..., Any], paths: list[str], *columns: Any, check: Callable[..., Any]
     ) -> tuple[Any, Codes]:
         """The work's result on the usable files, and their rows. The others are named on stderr."""
-        files = [source(path, name="file") for path in paths]
+        files = list(map(self.source, paths))
         result, rows, _ = skip_unusable(
-            work, files, *columns, check=check, report=self._report, n_jobs=self.n_jobs
+            work, files, *columns, check=check, report=self.report_skipped, n_jobs=self.n_jobs
         )
         return result, rows
 
-    def _report(self, message: str) -> None:
+    def report_skipped(self, message: str) -> None:
         self.skipped += 1
         tell(f"rrfd: skipped {message}")

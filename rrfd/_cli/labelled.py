@@ -61,9 +61,11 @@ def chosen_method(arguments: Namespace) -> Method:
     return replace(method, settings=settings, **options)
 
 
-def refuse_class_options(arguments: Namespace, beside: str) -> None:
-    """Refuse the options that only a classifier of whole images has."""
-    names = [*given(arguments, *RADON_OPTIONS, "recipe", "sigma", "group_pattern", "scheduler")]
+def refuse_class_options(arguments: Namespace, beside: str, *others: str) -> None:
+    """Refuse the options that only a classifier of whole images has, and these others."""
+    names = [
+        *given(arguments, *RADON_OPTIONS, "recipe", "sigma", "group_pattern", "scheduler", *others)
+    ]
     names += ["method"] * (arguments.method == "paper") + [
         "ignore_folders"
     ] * arguments.ignore_folders

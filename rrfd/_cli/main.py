@@ -31,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             result = arguments.run(job)
         with printing():
             print_result(result, arguments.style)
-        return 1 if job.skipped else 0
+        return 1 if job.skipped else job.exit_code
     except KeyboardInterrupt:
         # End as the signal would have, without waiting for a thread in a long library call.
         signal.signal(signal.SIGINT, signal.SIG_DFL)

@@ -11,8 +11,6 @@ from typing import Any
 from .._core import kernels
 from .._features.embedding import Embedding
 from .._features.recipes import RECIPES, chosen_recipe, latest_recipe
-from .._io.scenes import SceneMask
-from .._io.sources import source
 from .._learn.paper import PAPER_ILLUMINATION, PAPER_PROJECTION
 from .._radon.settings import PROJECTIONS, RadonSettings
 
@@ -97,11 +95,6 @@ def add_mask_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--mask", metavar="IMAGE", help="leave out where this is black or transparent")
     add("--nodata", type=float, metavar="VALUE", help="leave out pixels of this value, or nan")
-
-
-def given_mask(arguments: Namespace) -> SceneMask | None:
-    path = arguments.mask
-    return None if path is None else SceneMask(source(path, name="--mask").scene())
 
 
 def given_settings(arguments: Namespace) -> dict[str, Any]:

@@ -11,8 +11,9 @@ from .streams import tell
 # Each has a module of its name in ``commands``, which is imported only when it is chosen.
 COMMANDS = {
     "demo": "classify photographs that ship with scikit-image",
-    "evaluate": "measure the accuracy on a labelled folder",
-    "train": "fit a model to a labelled folder, or to label images",
+    "evaluate": "measure the accuracy on a labelled folder, or a detector on a test set",
+    "train": "fit a model to a labelled folder, to label images, or to good parts",
+    "inspect": "find defects with a saved detector",
     "predict": "classify images with a saved model",
     "describe": "print images' vectors, or save their descriptors",
     "search": "find the most similar images",

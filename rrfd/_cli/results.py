@@ -6,6 +6,8 @@ from typing import Any
 
 from .._utils.text import Row, printable, write_rows
 
+_SHARES = ("accuracy", "iou", "auroc", "precision", "recall", "alarms")
+
 
 def table(**columns: Any) -> list[Row]:
     """Rows from columns, each a list or an array."""
@@ -28,7 +30,7 @@ def print_result(result: list[Row] | Row, style: str) -> None:
 
 def _summary(result: Row) -> list[str]:
     shown = {
-        name: f"{100 * value:.2f} %" if name.endswith(("accuracy", "iou")) else value
+        name: f"{100 * value:.2f} %" if name.endswith(_SHARES) else value
         for name, value in result.items()
     }
     if "deviation" in shown:

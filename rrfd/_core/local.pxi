@@ -101,6 +101,17 @@ cdef inline void copy_inside(
         vstore(out + i * LANES, vsplat(1) if p.image.mask == NULL else vload(mask + i * LANES))
 
 
+cdef void drop_rim(
+    const Pyramid* p, Py_ssize_t y, Py_ssize_t left, Py_ssize_t count, float* inside
+) noexcept nogil:
+    """Count as outside the pixels whose filters lose so much to the mask that they look unusual."""
+    cdef const float* near = p.smoothed + row_offset(p, p.planes - 1, 1, y) + left
+    cdef const float* far = p.smoothed + row_offset(p, p.planes - 1, LEVELS - 1, y) + left
+    cdef Py_ssize_t x
+    for x in range(round_up(count, LANES)):
+        inside[x] *= (near[x] > <float>0.92) & (far[x] > <float>0.8)
+
+
 cdef void pixel_values(
     const Pyramid* p, Py_ssize_t y, Py_ssize_t left, Py_ssize_t count,
     float* values, Py_ssize_t pitch, const Pools* pools,
@@ -123,6 +134,8 @@ cdef void pixel_values(
     cdef Derivatives d
     cdef int level
     copy_inside(p, y, left, count, out)
+    if energies != NULL and p.image.mask != NULL:
+        drop_rim(p, y, left, count, out)
     memcpy(out + pitch, p.normalised + row_offset(p, 0, 0, y) + left, size)
     out += 2 * pitch
     for i in range(vectors if running != NULL else 0):

@@ -5,21 +5,22 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, OutlierMixin
 
 from .._features.describing import count_of
 from .._features.embedding import VECTOR_ILLUMINATIONS
 from .._io.layouts import refuse_one_image
 from .._io.raster import Raster
-from .._io.sources import source, sources
+from .._io.sources import Source, source, sources
 from .._learn.alarms import check_false_alarms
 from .._learn.detector import Detector
 from .._learn.detector_training import fit_detector
-from .._scenes.defects import Defect, DefectFinder
-from .._scenes.drawing import Drawing, pieces, render
+from .._scenes.defects import Defect
+from .._scenes.drawing import Drawing, render
 from .._utils.blas import single_threaded_blas
 from .._utils.checks import check_choice, check_count
-from .._utils.progress import counted, with_progress
+from .._utils.progress import with_progress
 from .._utils.threads import check_n_jobs, run
 from .._utils.types import Codes, Floats
 from .base import HoldsModel, TakesImages
@@ -284,14 +285,13 @@ class DefectDetector(HoldsModel[Detector], TakesImages, OutlierMixin, BaseEstima
             A named tuple for each, the highest score first: ``box`` (top, left, bottom, right),
             ``area`` and ``score``. It is empty for a good image.
         """
-        threshold = self.threshold_
-        drawing = self._drawing(partial(self._raster, image, mask, nodata))
-        finder = DefectFinder(threshold, drawing.grid.raster.shape[1])
-        for piece in counted(
-            pieces(drawing, self.n_jobs), self.progress, drawing.grid.tile_count()
-        ):
-            finder.add(piece)
-        return finder.defects()
+        threshold, given = self.threshold_, source(image, mask, nodata)
+        return self._model.inspect(given, threshold, self.n_jobs, self.progress)[1]
+
+    def _inspect(self, images: list[Source]) -> NDArray[np.object_]:
+        """Each image's score and defects, as an array that a cluster's tasks can return."""
+        found = (self._model.inspect(image, self.threshold_, self.n_jobs) for image in images)
+        return np.fromiter(found, object)
 
     def _raster(self, image: Any, mask: Any = None, nodata: float | None = None) -> Raster:
         return self._model.open(source(image, mask, nodata))

@@ -22,7 +22,7 @@ def encode_labels(y: Any, blank: Mask) -> tuple[NDArray[Any], Codes]:
     if len(classes) < 2:
         raise ValueError(
             "The labels name 1 class, and a classifier needs two. To spot images unlike one "
-            "class, fit an outlier detector on RRFDTransformer's vectors."
+            "class, use DefectDetector, or an outlier detector on RRFDTransformer's vectors."
         )
     return classes, codes
 

@@ -80,7 +80,7 @@ def skip_unusable(
         failure = error
     if any(len(column) != len(images) for column in columns):
         raise ValueError(f"There are {len(images)} images; give as many values in each column.")
-    trial = check or (_check_readable if columns else work)
+    trial = check or (check_readable if columns else work)
 
     def fault(row: int) -> str | None:
         """The message that says why this image cannot be used, or None if it can."""
@@ -145,5 +145,5 @@ def _odd_channels(images: dict[int, Any], n_jobs: int | None) -> dict[int, str]:
     }
 
 
-def _check_readable(images: list[Any]) -> None:
+def check_readable(images: list[Any]) -> None:
     make_batch([image.open() for image in sources(images)])

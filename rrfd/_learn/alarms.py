@@ -6,16 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._utils.types import Floats, Mask
+from .._utils.types import Codes, Floats
 
-_FENCE = 3.0  # interquartile ranges above the upper quartile, in the scores' logarithms
+_FENCE = 3.5  # interquartile ranges above the upper quartile, in the scores' logarithms
 _LEAST_LEAP = 0.2
 _MOST_SUSPECT = 0.15
-_LEAST_TAIL = 0.03  # the rise in log score that makes an alarm e times rarer
+_LEAST_SCORE = 1.05  # what is outside a mask tends to 1, which a featureless surface stays under
+# The usual rise in log score that makes an alarm e times rarer, and the scores that it is worth.
+_USUAL_TAIL, _USUAL_WORTH = 0.1, 1
 
 
 class Alarms(NamedTuple):
-    """The rising scores of held-out good images or, with few of them, of ``parts`` of each."""
+    """The rising scores of held-out good images or, with only one, of its ``parts``."""
 
     scores: Floats
     parts: int
@@ -26,21 +28,26 @@ class Alarms(NamedTuple):
         A new image is as likely to fall in any gap between the held-out ones. Past the highest,
         the log scores are taken to thin out exponentially, as their upper third does.
         """
-        logs, count = np.log(self.scores), len(self.scores)
+        logs, count = np.log(np.maximum(self.scores, _LEAST_SCORE)), len(self.scores)
         passing = (count + 1) * (1 - (1 - check_false_alarms(false_alarms)) ** (1 / self.parts))
         if passing >= 1:
             return math.exp(np.interp(passing, np.arange(1, count + 1), logs[::-1]))
         upper = logs[-1 - max(2, count // 3) :]
-        tail = max(float(np.sum(upper - upper[0])) / max(len(upper) - 1, 1), _LEAST_TAIL)
+        tail = (np.sum(upper - upper[0]) + _USUAL_WORTH * _USUAL_TAIL) / (
+            len(upper) - 1 + _USUAL_WORTH
+        )
         return math.exp(logs[-1] - tail * math.log(passing))
 
 
-def suspect(scores: Floats) -> Mask:
-    """Which held-out scores are too far above the rest to be those of good images."""
-    logs = np.log(scores)
-    low, high = np.quantile(logs, [0.25, 0.75])
-    few = np.sort(logs)[-1 - int(_MOST_SUSPECT * len(logs))]
-    return np.asarray(logs > max(high + max(_FENCE * (high - low), _LEAST_LEAP), few))
+def highest_few(scores: Floats) -> Codes:
+    """The rows that could be the few faulty images among the good."""
+    return np.argsort(-scores, kind="stable")[: int(_MOST_SUSPECT * len(scores))]
+
+
+def fence(scores: Floats) -> float:
+    """The score past which an image is too far above most of these to be a good one."""
+    low, high = np.quantile(np.log(scores), [0.25, 0.75])
+    return math.exp(high + max(_FENCE * (high - low), _LEAST_LEAP))
 
 
 def check_false_alarms(share: object) -> float:

@@ -3,9 +3,10 @@
 Each Gaussian stands for one look of a good part, such as its face, an edge or a glint.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg.lapack import dtrtri
 
 from .._core import kernels
@@ -15,12 +16,11 @@ from .discriminant import squared_distances
 _MOST_GAUSSIANS = (4, 8, 16)  # for each grid; finer grids have more windows to score
 _WINDOWS_EACH = 150  # the fewest, on average
 _LEAST_WINDOWS = 10
-_TRIMMED = 0.01  # the share of the windows that is left out, as it may show flaws
 _ROUNDS = 2
 
 _SHRINKAGE = 0.2  # the least, of each covariance towards that of all the windows
 _RIDGE = 1e-3  # of the mean variance
-_LEAST_VARIANCE = 1e-5
+_LEAST_VARIANCE = 4e-4  # or a very even surface would make an alarm of any change of 2 %
 _PRIOR_WINDOWS = 100  # what the next finer grid's covariance is worth
 _PRIOR_SCALE = 1 / 3
 _SPREAD_POWER = 0.5  # at 1, a wide Gaussian's distances would grow in step with its width
@@ -38,9 +38,13 @@ class Bank(NamedTuple):
 
 
 class GoodWindows:
-    """One grid's windows, divided among Gaussians. ``finer`` is the next finer grid's bank."""
+    """One grid's windows, divided among Gaussians.
 
-    def __init__(self, vectors: Vectors, grid: int, finer: Bank | None) -> None:
+    ``finer`` is the next finer grid's bank, and ``emphasis`` weighs the whitened entries.
+    """
+
+    def __init__(self, vectors: Vectors, grid: int, finer: Bank | None, emphasis: Floats) -> None:
+        self.emphasis = emphasis
         self.centre = vectors.mean(axis=0)
         self.vectors = vectors - self.centre
         count = int(np.clip(len(vectors) // _WINDOWS_EACH, 1, _MOST_GAUSSIANS[grid]))
@@ -49,13 +53,11 @@ class GoodWindows:
             means, factors, spreads, _ = self._gaussians(np.ones(len(vectors), bool), finer)
             squares = _squares(self.vectors, means, factors)
             self.members = (squares + 2 * vectors.shape[1] * np.log(spreads)).argmin(axis=1)
-            far = (squares * spreads ** (2 * _SPREAD_POWER)).min(axis=1)
-            self.members[far > np.quantile(far, 1 - _TRIMMED)] = -1
 
     def bank(self, kept: Mask, finer: Bank | None) -> Bank:
         """The bank of these windows alone."""
         means, factors, spreads, pooled = self._gaussians(kept, finer)
-        factors *= spreads[:, None, None] ** _SPREAD_POWER
+        factors *= spreads[:, None, None] ** _SPREAD_POWER * self.emphasis[:, None]
         some = self.vectors[kept][:: 1 + np.count_nonzero(kept) // 512]
         usual = np.median(_squares(some, means, factors).min(axis=1)) ** 0.5
         factors /= max(usual, 1)  # which is less only if the windows are all alike
@@ -71,10 +73,7 @@ class GoodWindows:
         A spread is the geometric mean of a Gaussian's deviations, over that of the pooled ones.
         """
         size = self.vectors.shape[1]
-        members = np.where(kept, self.members, -1)
-        if members.max() < 0:
-            members = kept - 1
-        parts = (self.vectors[members == k] for k in np.unique(members[members >= 0]))
+        parts = (self.vectors[kept & (self.members == k)] for k in np.unique(self.members[kept]))
         counts, means, scatters = map(np.array, zip(*map(_moments, parts), strict=True))
         apart = means - counts @ means / counts.sum()
         scatter = scatters.sum(axis=0) + apart.T * counts @ apart
@@ -104,14 +103,12 @@ def _moments(vectors: Vectors) -> tuple[int, Floats, Floats]:
 
 def _squares(vectors: Vectors, means: Floats, factors: Floats) -> Floats:
     """Each vector's squared distance from each Gaussian."""
-    whitened = (
-        (vectors - mean) @ factor.T
-        for mean, factor in zip(np.float32(means), np.float32(factors), strict=True)
-    )
+    gaussians = zip(means.astype(np.float32), factors.astype(np.float32), strict=True)
+    whitened = ((vectors - mean) @ factor.T for mean, factor in gaussians)
     return np.column_stack([np.einsum("ij,ij->i", offsets, offsets) for offsets in whitened])
 
 
-def _k_means(vectors: Vectors, count: int) -> Codes:
+def _k_means(vectors: NDArray[Any], count: int) -> Codes:
     centres = np.random.default_rng(0).choice(vectors, count, replace=False)
     for _ in range(8):
         nearest = squared_distances(vectors, centres).argmin(axis=1)

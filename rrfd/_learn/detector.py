@@ -1,5 +1,7 @@
 """A fitted defect detector: from an image to its heat map, its score and its defects."""
 
+from collections import deque
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,14 +11,16 @@ from numpy.typing import NDArray
 
 from .._core import kernels
 from .._io.channels import common_channels, depth_gains
+from .._io.map_files import Piece
 from .._io.raster import Raster, relative
 from .._io.sources import Source
 from .._scenes.brightness import Scaling
-from .._scenes.defects import highest
+from .._scenes.defects import Defect, DefectFinder, highest
 from .._scenes.drawing import Drawing, pieces
 from .._scenes.heat import HEAT_REACH, enlarged, heat
 from .._scenes.inspection import Frame, frame_of, inspection_grid, tile_grids, window_distances
 from .._scenes.walk import CellGrid, Tile
+from .._utils.progress import counted
 from .._utils.threads import run_all, spans
 from .._utils.types import Codes, Vectors
 from .alarms import Alarms
@@ -28,7 +32,7 @@ class Focus(NamedTuple):
     One whose detail is more than ``slack`` under the ``usual`` has a heat over ``alarm`` all over.
     """
 
-    usual: float = 0
+    usual: float = -100  # which no frame is under
     slack: float = 1
     alarm: float = 0
 
@@ -111,6 +115,26 @@ class Detector:
 
     def open(self, image: Source) -> Raster:
         return Raster.open(image.with_alpha(self.alpha), downscale=self.downscale)
+
+    def inspect(
+        self,
+        image: Source,
+        threshold: float,
+        n_jobs: int | None,
+        progress: bool = False,
+        keep: Callable[[Drawing, Iterable[Piece]], None] | None = None,
+    ) -> tuple[float, list[Defect]]:
+        """An image's score and its defects. ``keep`` must take all the pieces of its heat map."""
+        drawing = self.inspector.drawing(self.open(image))
+        finder = DefectFinder(threshold, drawing.grid.raster.shape[1])
+        drawn = map(
+            finder.add, counted(pieces(drawing, n_jobs), progress, drawing.grid.tile_count())
+        )
+        if keep is None:
+            deque(drawn, maxlen=0)
+        else:
+            keep(drawing, drawn)
+        return finder.score, finder.defects()
 
     def score(self, image: Source, n_jobs: int | None) -> float:
         """The highest heat in an image."""

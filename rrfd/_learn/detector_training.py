@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from itertools import product
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,14 +21,14 @@ from .._io.sources import Source
 from .._scenes.defects import highest
 from .._scenes.drawing import pieces
 from .._scenes.grids import in_channels
-from .._scenes.inspection import Frame, Windows, draw_windows, frame_of
+from .._scenes.inspection import Frame, Windows, draw_windows, emphasis, frame_of
 from .._scenes.wild import read_within_limits
 from .._utils.blas import single_threaded_blas
 from .._utils.errors import ImageError
 from .._utils.progress import with_progress
-from .._utils.threads import run, spans
-from .._utils.types import Box, Codes, Floats, Mask, Vectors
-from .alarms import Alarms, suspect
+from .._utils.threads import run
+from .._utils.types import Codes, Floats, Mask, Vectors
+from .alarms import Alarms, fence, highest_few
 from .bank import Bank, GoodWindows
 from .detector import Detector, Focus, Inspector
 from .near_copies import near_copy_groups
@@ -37,7 +37,10 @@ _WINDOWS = 16_000  # sampled from each grid
 _MOST_IMAGES = 2000  # that are learnt from
 _MOST_SCORED = 1000
 _FOLDS = 10
-_FEWEST_GROUPS = 4  # with fewer, the quarters of each image are held out instead
+_MOST_COPIES = 8  # if more than this, and most of the images, look alike, they lay in a fixture
+_FAR_END = (
+    0.3  # of a lone image: the share that judges its other half, and shares no window with it
+)
 _COPY_SIDE = 1024  # of the middle of an image, by which its near copies are known
 
 # A frame is out of focus if its log detail falls this far, and this many robust deviations.
@@ -85,13 +88,26 @@ def fit_detector(
             return draw_windows(raster, blank.channels, scaling, count, number, n_jobs)
 
         good = _Good(blank, each(sample, range(len(rows))), groups, n_jobs)
-        scored = np.sort(random.permutation(len(rows))[:_MOST_SCORED])
-        scores = np.array(each(lambda k, raster: good.held_out(k, raster, seen[k].frame), scored))
         details = np.array([one.frame.detail for one in seen])
         focus = _focus(details)
         faulty = np.array([focus.heat(detail) > 1 for detail in details])
-        faulty[scored] |= suspect(scores.max(axis=1))
-        inspector = good.inspector(lambda grid: ~faulty[good.images[grid]])
+        scored = np.sort(random.permutation(np.flatnonzero(~faulty))[:_MOST_SCORED])
+        scored = scored[:1] if good.lone else scored
+
+        def held_out(numbers: Codes, left_out: Codes) -> Floats:
+            """These images' scores, by banks that have seen neither them nor those left out."""
+            score = good.judge(left_out, numbers)
+            return np.array(each(lambda k, raster: score(k, raster, seen[k].frame), numbers))
+
+        scores = held_out(scored, np.flatnonzero(faulty))
+        # Faulty images would vouch for one another, so the strangest are judged without them all.
+        few = highest_few(scores.max(axis=1))
+        if few.size:
+            alone = held_out(scored[few], np.r_[scored[few], np.flatnonzero(faulty)]).max(axis=1)
+            faulty[scored[few]] = alone > fence(scores.max(axis=1))
+        if faulty[scored].any():
+            scores[few] = held_out(scored[few], np.flatnonzero(faulty))
+        inspector = good.inspector(np.flatnonzero(faulty))
     usual = np.sort(scores[~faulty[scored]], axis=None)
     alarms = Alarms(usual[np.isfinite(usual)], scores.shape[1])
     inspector = replace(inspector, focus=focus._replace(alarm=alarms.threshold(0.01)))
@@ -100,59 +116,72 @@ def fit_detector(
 
 
 class _Good:
-    """The sampled windows of the good images, and a bank without each fold of them."""
+    """The sampled windows of the good images, each in a fold."""
 
     def __init__(
         self, blank: Inspector, samples: list[list[Windows]], groups: Codes, n_jobs: int | None
     ) -> None:
-        self._blank, self._n_jobs = blank, n_jobs
-        self._by_quarters = groups.max() + 1 < _FEWEST_GROUPS
-        self._fold_of = groups % _FOLDS
-        self.images: list[Codes] = []
-        self._windows: list[GoodWindows] = []
-        folds, bank = [], None
+        self._blank, self._n_jobs, self._fold_of = blank, n_jobs, groups % _FOLDS
+        self.lone = not groups.any()
+        self._grids: list[tuple[GoodWindows, Codes, Mask]] = []  # with images, and folds' windows
+        bank = None
         for grid, some in enumerate(zip(*samples, strict=True)):
-            vectors, middles = map(np.concatenate, zip(*some, strict=True))
+            vectors, places = map(np.concatenate, zip(*some, strict=True))
             images = np.repeat(np.arange(len(some)), [len(one.vectors) for one in some])
-            folds.append((middles >= 0.5) @ [2, 1] if self._by_quarters else self._fold_of[images])
-            if len(np.unique(folds[-1])) < 2:
-                raise ImageError(
-                    "The good images show too little to learn from. Give more of them, or one "
-                    "with at least 32 × 32 pixels inside its mask, after any downscaling."
-                )
-            self.images.append(images)
-            self._windows.append(GoodWindows(vectors, grid, bank))
-            bank = self._windows[-1].bank(images >= 0, bank)
-        count = 4 if self._by_quarters else self._fold_of.max() + 1
-        self._without = list(
-            run(lambda fold: self.inspector(lambda grid: folds[grid] != fold), range(count), n_jobs)
-        )
+            _check_some(images == 0 if self.lone else images >= 0)
+            if self.lone:
+                if grid == 0:
+                    ends = places[images == 0].min(), places[images == 0].max() + 1e-9
+                    self._middle = sum(ends) / 2
+                places = (places - ends[0]) / (ends[1] - ends[0])
+                unseen = np.array([places < 1 - _FAR_END, places > _FAR_END]) | (images > 0)
+            else:
+                unseen = self._fold_of[images] == np.arange(_FOLDS)[:, None]
+            windows = GoodWindows(vectors, grid, bank, emphasis(blank.channels))
+            bank = windows.bank(images >= 0, bank)
+            self._grids.append((windows, images, unseen))
 
-    def inspector(self, kept: Callable[[int], Mask]) -> Inspector:
-        """An inspector of the windows that are kept on each grid."""
+    def inspector(self, left_out: Codes, fold: int | None = None) -> Inspector:
+        """One that has seen neither these images nor this fold."""
         banks: list[Bank] = []
-        for grid, windows in enumerate(self._windows):
-            banks.append(windows.bank(kept(grid), banks[-1] if banks else None))
+        for windows, images, unseen in self._grids:
+            kept = _check_some(images >= 0 if fold is None else ~unseen[fold])
+            if (sound := kept & ~np.isin(images, left_out)).any():
+                kept = sound
+            banks.append(windows.bank(kept, banks[-1] if banks else None))
         return replace(self._blank, whiteners=tuple(bank.whiteners for bank in banks))
 
-    def held_out(self, number: int, raster: Raster, frame: Frame) -> list[float]:
-        """The score of an image, or of each quarter, by a bank that has not seen it."""
-        drawings = [
-            inspector.drawing(raster, frame)
-            for inspector in (
-                self._without if self._by_quarters else [self._without[self._fold_of[number]]]
-            )
-        ]
-        boxes: Iterable[Box | None] = [None]
-        if self._by_quarters:
-            boxes = product(
-                *(spans(side.stop, -(-side.stop // 2)) for side in drawings[0].grid.sites)
-            )
-        scores = [
-            max(map(highest, pieces(drawing, self._n_jobs, box)))
-            for drawing, box in zip(drawings, boxes, strict=False)
-        ]
-        return scores + [-math.inf] * (len(drawings) - len(scores))
+    def judge(self, left_out: Codes, numbers: Codes) -> Callable[[int, Raster, Frame], list[float]]:
+        """What scores any of these images, or each half of a lone one, without its own fold."""
+        folds = range(2) if self.lone else np.unique(self._fold_of[numbers]).tolist()
+        made = run(partial(self.inspector, left_out), folds, self._n_jobs)
+        without = dict(zip(folds, made, strict=True))
+
+        def whole(number: int, raster: Raster, frame: Frame) -> list[float]:
+            drawing = without[self._fold_of[number]].drawing(raster, frame)
+            return [max(map(highest, pieces(drawing, self._n_jobs)))]
+
+        def halves(_: int, raster: Raster, frame: Frame) -> list[float]:
+            scores, axis = [], int(raster.width > raster.height)
+            for fold in folds:
+                drawing = without[fold].drawing(raster, frame)
+                sites = list(drawing.grid.sites)
+                cuts = 0, round(sites[axis].stop * self._middle), sites[axis].stop
+                sites[axis] = slice(*cuts[fold : fold + 2])
+                drawn = pieces(drawing, self._n_jobs, tuple(sites))
+                scores.append(max(map(highest, drawn), default=-math.inf))
+            return scores
+
+        return halves if self.lone else whole
+
+
+def _check_some(kept: Mask) -> Mask:
+    if not kept.any():
+        raise ImageError(
+            "The good images show too little to learn from. Give more of them, or one with at "
+            "least 32 × 32 pixels inside its mask, after any downscaling."
+        )
+    return kept
 
 
 def _look(raster: Raster, illumination: str) -> _Seen:
@@ -171,7 +200,9 @@ def _near_copies(seen: list[_Seen], n_jobs: int | None) -> Codes:
         np.array([one.vector for one in seen]),
         np.array([one.sketch for one in seen]),
     )
-    return near_copy_groups(vectors, sketches, np.zeros(len(seen), np.intp), None, n_jobs)
+    groups = near_copy_groups(vectors, sketches, np.zeros(len(seen), np.intp), None, n_jobs)
+    alike = np.bincount(groups)[groups] > max(_MOST_COPIES, len(seen) / 2)
+    return np.where(alike, len(seen) + np.arange(len(seen)), groups)
 
 
 def _blank_inspector(seen: list[_Seen], illumination: str) -> Inspector:
@@ -188,7 +219,7 @@ def _focus(details: Floats) -> Focus:
     """One whose heat is 1 at the edge of these frames' usual detail."""
     details = details[~np.isnan(details)]
     if not details.size:
-        return Focus(-np.finfo(np.float32).max)
+        return Focus()
     usual = float(np.median(details))
     deviation = 1.48 * float(np.median(np.abs(details - usual)))
     return Focus(usual, max(_LEAST_SLACK, _SLACK_DEVIATIONS * deviation), 1)

@@ -31,7 +31,7 @@ class Defect(NamedTuple):
 
 
 class DefectFinder:
-    """Takes the pieces of a map ``width`` pixels wide, row by row. ``score`` is its highest heat."""
+    """Takes a map of this width in pieces, row by row. ``score`` is its highest heat."""
 
     def __init__(self, threshold: float, width: int) -> None:
         self.score, self._threshold = -math.inf, threshold

@@ -74,7 +74,7 @@ def render(
         return _masked(values, counted(pieces(drawing, n_jobs, sites, values), progress, count))
     drawn = counted(pieces(drawing, n_jobs, sites), progress, count)
     if isinstance(out, str | os.PathLike):
-        _write(drawing, drawn, shape, out)
+        write_drawing(drawing, drawn, out)
         return out
     target = MapArray(out, shape, drawing.dtype, drawing.values, grid.raster.scene)
     for piece in drawn:
@@ -108,7 +108,9 @@ def _masked(values: NDArray[Any], drawn: Iterable[Piece]) -> NDArray[Any]:
     return values if outside is None else np.ma.MaskedArray(values, outside)
 
 
-def _write(drawing: Drawing, drawn: Iterable[Piece], shape: tuple[int, ...], path: StrPath) -> None:
+def write_drawing(
+    drawing: Drawing, drawn: Iterable[Piece], path: StrPath, force: bool | None = None
+) -> None:
     """Write a map file. Labels that are not whole numbers are stored as their indices."""
     scene, values = drawing.grid.raster.scene, drawing.values
     if drawing.pixel_shape or (values is None and drawing.dtype.kind != "f"):
@@ -127,4 +129,4 @@ def _write(drawing: Drawing, drawn: Iterable[Piece], shape: tuple[int, ...], pat
         drawn = (
             p._replace(values=order[values.searchsorted(p.values, sorter=order)]) for p in drawn
         )
-    write_pages([MapPage(drawn, scene.geo_tags)], path, shape, legend, force=None)
+    write_pages([MapPage(drawn, scene.geo_tags)], path, scene.shape[:2], legend, force)

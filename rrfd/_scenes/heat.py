@@ -13,11 +13,12 @@ from .inspection import CELL, WINDOW_REACH
 
 Plane = NDArray[np.float32]
 
-_SHARES = (0.13, 0.13, 0.44, 0.3)  # of each grid's excess, and then of the widest one's smoothed
+_SHARES = (0.07, 0.13, 0.5, 0.3)  # of each grid's excess, and then of the widest one's smoothed
 _BROAD, _BROAD_CELLS = 2.0, 4  # the deviation and the radius of that smoothing
 # A window that is partly outside has fewer pixels, so it is farther off, and less to be trusted.
-_DRIFT, _TRUST = 0.3, 1.5
-_PEAK_CELLS = 6  # of the finest grid: the radius within which a peak takes the heat
+_DRIFT, _TRUST = 0.3, 2
+_LEAST_TRUST = 0.1
+_PEAK_CELLS = 4  # of the finest grid: the radius within which a peak takes the heat
 
 HEAT_REACH = WINDOW_REACH + (_BROAD_CELLS + 1) * CELL + kernels.FINEST_CELL
 
@@ -26,13 +27,16 @@ def heat(distances: list[tuple[Plane, Plane]]) -> Plane:
     """The heat on the finest grid, from each grid's distances and weights. One is usual."""
     excesses = [(far * weight**_DRIFT - 1) * weight**_TRUST for far, weight in distances]
     fine, middle, wide = excesses
-    broad = gaussian_filter(wide, _BROAD, mode="nearest", radius=_BROAD_CELLS)
+    # A mean by trust, so that a broad flaw keeps its heat up to the image's edge.
+    sums = np.array([wide, distances[2][1] ** _TRUST])
+    sums = gaussian_filter(sums, _BROAD, mode="nearest", radius=_BROAD_CELLS, axes=(1, 2))
+    broad = sums[0] / (sums[1] + _LEAST_TRUST)
     whole = tuple(slice(0, side) for side in fine.shape)
     middle = enlarged(middle, 2, whole)
     wide = enlarged(_SHARES[2] * wide + _SHARES[3] * broad, 4, whole)
     excess = _SHARES[0] * fine + _SHARES[1] * middle + wide
     detail = (1 + fine) * (1 + middle) + np.float32(1e-6)
-    peaks = gaussian_filter(maximum_filter(detail, 2 * _PEAK_CELLS + 1), 3, radius=_PEAK_CELLS)
+    peaks = gaussian_filter(maximum_filter(detail, 2 * _PEAK_CELLS + 1), 2, radius=_PEAK_CELLS)
     return np.asarray(1 + np.minimum(excess, excess * detail / peaks), np.float32)
 
 

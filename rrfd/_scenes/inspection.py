@@ -1,7 +1,7 @@
 """The windows that a detector looks at, on three grids.
 
-Pixels are first compressed much as by a logarithm. A flaw then looks the same in a part's bright and
-dim places, and a dark one stands out.
+Pixels are first compressed much as by a logarithm. A flaw then looks the same in a part's bright
+and dim places, and a dark one stands out.
 """
 
 import math
@@ -25,9 +25,10 @@ CELL = kernels.FINEST_CELL << (GRIDS - 1)  # tiles start on the coarsest grid's 
 WINDOW_REACH = 4 * CELL
 LEAST_WEIGHT = 0.3  # of a window that is learnt from
 
-_KNEE = 0.3  # the share of the brightness under which values are not compressed
+_KNEE = 0.5  # the share of the brightness under which values are not compressed
 _AFFINE_BLACK = 4  # deviations under the mean, where an offset may have moved the true black
 _LEAST_DETAIL = 1e-4
+_STAIN_WEIGHT = 2  # of the mean intensity and the first two colour planes
 
 
 class Frame(NamedTuple):
@@ -86,14 +87,22 @@ def tile_grids(tile: Tile, channels: int, scaling: Scaling, n_jobs: int | None) 
     return summed_grids(tile, batch, GRIDS, True, n_jobs)
 
 
-class Windows(NamedTuple):
-    """Some windows of one grid: their vectors, without the constant one, and their middles.
+def emphasis(channels: int) -> Floats:
+    """A weight for each entry of a vector. A stain moves few, and would be lost among the rest."""
+    weights = np.ones(kernels.window_size(channels) - 1)
+    weights[0] = _STAIN_WEIGHT
+    weights[kernels.GREY_VALUES - 1 :][: min(channels - 1, 2)] = _STAIN_WEIGHT
+    return weights
 
-    The middles are (row, column), as shares of the image's sides.
+
+class Windows(NamedTuple):
+    """Some windows of one grid: their vectors, without the constant one, and their places.
+
+    A place is along the image's longer side, as a share of it.
     """
 
     vectors: Vectors
-    middles: Floats
+    places: Floats
 
 
 def draw_windows(
@@ -115,8 +124,8 @@ def draw_windows(
             ys, xs = (at - cuts[0] // cell for at, cuts in zip(places, tile.cuts, strict=True))
             vectors = kernels.sample_windows(grids, number, ys, xs)
             kept = window_weights(vectors[:, 0], number) >= LEAST_WEIGHT
-            middles = (np.column_stack(places) + 0.5) * cell / sides
-            windows.append(Windows(vectors[kept, 1:], middles[kept]))
+            along = (places[sides.argmax()] + 0.5) * cell / sides.max()
+            windows.append(Windows(vectors[kept, 1:], along[kept]))
     return [Windows(*map(np.concatenate, zip(*windows, strict=True))) for windows in found]
 
 

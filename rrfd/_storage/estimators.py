@@ -5,11 +5,13 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 
 from .._estimators.classifier import RRFDClassifier
+from .._estimators.detector import DefectDetector
 from .._estimators.index import TextureIndex
 from .._estimators.segmenter import Segmenter
 from .._estimators.transformer import RRFDTransformer
 from .._features.recipes import Recipe, latest_recipe
 from .._learn.classifier import Classifier
+from .._learn.detector import Detector
 from .._learn.index import Index
 from .._learn.paper import PaperModel
 from .._learn.segmenter import PixelClassifier
@@ -21,6 +23,7 @@ _WRAPPERS: dict[type, Any] = {
     Vectoriser: RRFDTransformer,
     Index: TextureIndex,
     PixelClassifier: Segmenter,
+    Detector: DefectDetector,
 }
 
 
@@ -31,8 +34,9 @@ def unwrap(estimator: Any) -> tuple[object, Any]:
     if any(isinstance(estimator, wrapper) for wrapper in _WRAPPERS.values()):
         return estimator._model, estimator.get_params()
     raise TypeError(
-        "rrfd.save takes descriptors, or a fitted RRFDClassifier, Segmenter, paper_classifier(), "
-        f"RRFDTransformer or TextureIndex, and then a path; it got {type(estimator).__name__}."
+        "rrfd.save takes descriptors, or a fitted RRFDClassifier, Segmenter, DefectDetector, "
+        "paper_classifier(), RRFDTransformer or TextureIndex, and then a path; "
+        f"it got {type(estimator).__name__}."
     )
 
 

@@ -18,6 +18,7 @@ _MODULES = {
     "classifier": "classifier",
     "paper classifier": "paper",
     "segmenter": "segmenter",
+    "detector": "detector",
 }
 
 

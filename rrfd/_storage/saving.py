@@ -20,8 +20,8 @@ def save(obj: object, path: StrPath, *, force: bool = False) -> None:
     Parameters
     ----------
     obj : Descriptors or fitted estimator
-        An ``RRFDClassifier``, ``Segmenter``, ``RRFDTransformer``, ``TextureIndex`` or
-        ``paper_classifier()``.
+        An ``RRFDClassifier``, ``Segmenter``, ``DefectDetector``, ``RRFDTransformer``,
+        ``TextureIndex`` or ``paper_classifier()``.
     path : str or path-like
         It is used as it is given. ``.rrfd`` is the usual extension.
     force : bool, default False

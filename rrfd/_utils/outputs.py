@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
-from itertools import combinations
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -35,13 +34,15 @@ def check_output(path: StrPath, replaceable: Replaceable, force: bool | None) ->
 
 def check_apart(outputs: Sequence[StrPath], inputs: Iterable[StrPath]) -> None:
     """Refuse outputs that are inputs, or each other, under whatever names."""
-    for first, second in combinations(outputs, 2):
-        if _identity(first) == _identity(second):
+    named: dict[object, StrPath] = {}
+    for path in outputs:
+        if (identity := _identity(path)) in named:
             raise ValueError(
-                f"The outputs {os.fspath(first)} and {os.fspath(second)} would overwrite each "
-                "other; rename one."
+                f"The outputs {os.fspath(named[identity])} and {os.fspath(path)} would overwrite "
+                "each other; rename one."
             )
-    existing = {_identity(path): path for path in outputs if os.path.exists(path)}
+        named[identity] = path
+    existing = {identity: path for identity, path in named.items() if os.path.exists(path)}
     for path in inputs if existing else ():
         if output := existing.get(_identity(path)):
             raise ValueError(

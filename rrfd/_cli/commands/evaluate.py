@@ -1,6 +1,7 @@
 """``rrfd evaluate``."""
 
 from argparse import ArgumentParser, Namespace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,16 +10,27 @@ from numpy.typing import NDArray
 from ..._learn.splits import check_divisible
 from ..._utils.text import Row
 from ..._utils.types import Codes
-from ...evaluation import Evaluation, random_splits
+from ...datasets import load_defects
+from ...evaluation import Evaluation, evaluate_detector, random_splits
+from ..detectors import add_false_alarms_option, load_detector
 from ..job import Job
-from ..labelled import add_labelled_arguments, chosen_method, copies_summary, list_folder
-from ..options import default_of, refuse_radon_options
+from ..labelled import (
+    add_labelled_arguments,
+    chosen_method,
+    copies_summary,
+    list_folder,
+    refuse_class_options,
+)
+from ..options import VECTOR_OPTIONS, add_mask_options, default_of, given, refuse_radon_options
 
 _TRAIN_PER_CLASS = default_of(Evaluation.splits, "train_per_class")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_labelled_arguments(parser)
+    add_labelled_arguments(parser, "one subfolder a class; with --model, MVTec AD's layout")
+    parser.add_argument("--model", help="measure this detector from rrfd train --good instead")
+    add_false_alarms_option(parser)
+    add_mask_options(parser)
     parser.add_argument(
         "--train-per-class",
         type=int,
@@ -39,11 +51,41 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="of the splits (default: %(default)s)",
     )
     parser.add_argument(
-        "--leave-one-out", action="store_true", help="use each image's nearest neighbour instead"
+        "--leave-one-out",
+        action="store_true",
+        default=None,
+        help="use each image's nearest neighbour instead",
     )
 
 
 def run(job: Job) -> Row:
+    if job.arguments.model is not None:
+        return _measure_detector(job)
+    if given(job.arguments, "false_alarms", "mask", "nodata"):
+        raise ValueError("--false-alarms, --mask and --nodata belong to --model.")
+    return _cross_validate(job)
+
+
+def _measure_detector(job: Job) -> Row:
+    arguments = job.arguments
+    refuse_class_options(arguments, "--model", "train_per_class", "leave_one_out", *VECTOR_OPTIONS)
+    detector = load_detector(job).set_params(progress=job.progress)
+    paths, faulty, outlines = load_defects(arguments.folder)
+    work = partial(evaluate_detector, detector)
+    report, rows = job.on_usable(
+        work, paths, faulty, np.array(outlines, object), check=detector._inspect
+    )
+    figures = {name: value for name, value in report._asdict().items() if name != "scores"}
+    return {
+        "folder": arguments.folder,
+        "images": len(rows),
+        "faulty": int(faulty[rows].sum()),
+        "threshold": round(detector.threshold_, 3),
+        **{name: value for name, value in figures.items() if not np.isnan(value)},
+    }
+
+
+def _cross_validate(job: Job) -> Row:
     arguments, method = job.arguments, chosen_method(job.arguments)
     if arguments.leave_one_out and arguments.train_per_class is not None:
         raise ValueError("--leave-one-out has no training set; leave out --train-per-class.")

@@ -28,6 +28,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(job: Job) -> list[Row]:
     model, reject = job.load(job.arguments.model, "predict", "a classifier"), job.arguments.reject
+    if isinstance(model, rrfd.DefectDetector):
+        raise ValueError(f"{job.arguments.model} holds a defect detector; use rrfd inspect.")
     is_default = isinstance(model, rrfd.RRFDClassifier)
     if reject is not None and not is_default:
         raise ValueError("--reject needs a model of the default method.")

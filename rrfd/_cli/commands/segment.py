@@ -31,7 +31,6 @@ from ..options import (
     add_vector_options,
     default_of,
     given,
-    given_mask,
     refuse_vector_options,
 )
 from ..results import table
@@ -146,7 +145,7 @@ def _found_maps(job: Job) -> _Maps:
 
 def _images(job: Job) -> tuple[int, Callable[[], Iterator[Source]]]:
     """The number of slices, and a function that gives each with its mask."""
-    path, mask, nodata = job.arguments.image, given_mask(job.arguments), job.arguments.nodata
+    path, mask, nodata = job.arguments.image, job.mask, job.arguments.nodata
     if not job.arguments.stack:
         return 1, lambda: iter([source(path, mask, nodata)])
     name = source(path).name

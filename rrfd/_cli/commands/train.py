@@ -1,5 +1,6 @@
 """``rrfd train``."""
 
+import os
 from argparse import ArgumentParser
 from functools import partial
 from typing import Any
@@ -10,9 +11,11 @@ import rrfd
 
 from ..._estimators.base import set_everywhere
 from ..._features.describing import as_descriptors
+from ..._io.skipping import check_readable
 from ..._storage.archive import saved
 from ..._utils.text import Row
-from ...datasets import pair_files
+from ...datasets import list_images, pair_files
+from ..detectors import add_false_alarms_option
 from ..job import Job
 from ..labelled import (
     add_labelled_arguments,
@@ -21,9 +24,9 @@ from ..labelled import (
     list_folder,
     refuse_class_options,
 )
-from ..options import add_force_option, add_mask_options, given, given_mask
+from ..options import add_force_option, add_mask_options, given
 
-_MODEL = saved("a saved model", "classifier", "paper classifier", "segmenter")
+_MODEL = saved("a saved model", "classifier", "paper classifier", "segmenter", "detector")
 
 
 def _number_or_none(text: str) -> int | None:
@@ -34,7 +37,9 @@ _number_or_none.__name__ = "whole number or 'none'"  # argparse names the type i
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_labelled_arguments(parser, "one subfolder a class; or, with --labels, an image or a folder")
+    add_labelled_arguments(
+        parser, "one subfolder a class; or, with --labels or --good, an image or a folder"
+    )
     parser.add_argument("-o", "--output", required=True, metavar="MODEL", help="the file to write")
     add_force_option(parser)
     add = parser.add_argument_group("a class for each pixel").add_argument
@@ -50,11 +55,50 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="N",
         help="the number that is no class, or none (default: 0)",
     )
+    defects = parser.add_argument_group("a defect detector")
+    defects.add_argument(
+        "--good", action="store_true", default=None, help="the images show good parts"
+    )
+    add_false_alarms_option(defects)
     add_mask_options(parser)
 
 
 def run(job: Job) -> Row:
-    return _train_classifier(job) if job.arguments.labels is None else _train_segmenter(job)
+    arguments = job.arguments
+    if arguments.unlabelled != 0 and arguments.labels is None:
+        raise ValueError("--unlabelled belongs to --labels.")
+    if arguments.false_alarms is not None and not arguments.good:
+        raise ValueError("--false-alarms belongs to --good.")
+    if arguments.good:
+        return _train_detector(job)
+    return _train_classifier(job) if arguments.labels is None else _train_segmenter(job)
+
+
+def _train_detector(job: Job) -> Row:
+    arguments = job.arguments
+    refuse_class_options(arguments, "--good", "labels", "oriented")
+    paths = list_images(arguments.folder)
+    if any(
+        os.path.isdir(os.path.join(arguments.folder, name)) for name in ("test", "ground_truth")
+    ):
+        raise ValueError(
+            f"{arguments.folder} holds a test set too. Give only the folder of good images, such "
+            f"as {os.path.join(arguments.folder, 'train', 'good')}."
+        )
+    job.check_outputs((arguments.output, _MODEL), inputs=[*paths, arguments.mask])
+    options = given(arguments, "false_alarms", "illumination", "downscale")
+    model = rrfd.DefectDetector(**options, n_jobs=job.n_jobs, progress=job.progress)
+    _, rows = job.on_usable(model.fit, paths, check=check_readable)
+    _save(job, model)
+    suspects = [paths[row] for row in rows[model.suspects_]]
+    return {
+        "model": arguments.output,
+        "images": len(rows),
+        "threshold": round(model.threshold_, 3),
+        "false_alarms": model.false_alarms,
+        **({"near_copies": model.near_copies_} if model.near_copies_ else {}),
+        **({"left_out_as_faulty": ", ".join(suspects)} if suspects else {}),
+    }
 
 
 def _train_segmenter(job: Job) -> Row:
@@ -66,7 +110,7 @@ def _train_segmenter(job: Job) -> Row:
     model = rrfd.Segmenter(
         **options, unlabelled=arguments.unlabelled, n_jobs=job.n_jobs, progress=job.progress
     )
-    model.fit(paths, labels, masks=[given_mask(arguments)] * len(paths), nodata=arguments.nodata)
+    model.fit(paths, labels, masks=[job.mask] * len(paths), nodata=arguments.nodata)
     _save(job, model)
     result = {
         "model": arguments.output,
@@ -85,8 +129,8 @@ def _save(job: Job, model: Any) -> None:
 
 
 def _train_classifier(job: Job) -> Row:
-    if given(job.arguments, "mask", "nodata") or job.arguments.unlabelled != 0:
-        raise ValueError("--mask, --nodata and --unlabelled belong to --labels.")
+    if given(job.arguments, "mask", "nodata"):
+        raise ValueError("--mask and --nodata belong to --labels and --good.")
     output, method = job.arguments.output, chosen_method(job.arguments)
     paths, labels, groups = list_folder(job.arguments)
     job.check_outputs((output, _MODEL), inputs=paths)

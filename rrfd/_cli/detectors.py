@@ -1,0 +1,20 @@
+"""What the commands that take a defect detector share."""
+
+from typing import Any
+
+from .job import Job
+from .options import given
+
+
+def add_false_alarms_option(parser: Any) -> None:
+    parser.add_argument(
+        "--false-alarms",
+        type=float,
+        metavar="SHARE",
+        help="of good images that may be called faulty (default: the model's, or 0.05)",
+    )
+
+
+def load_detector(job: Job) -> Any:
+    detector = job.load(job.arguments.model, "anomaly_map", "a detector from rrfd train --good")
+    return detector.set_params(**given(job.arguments, "false_alarms"))
