@@ -28,6 +28,10 @@ labels = np.arange(100_000) % 10
 """
 MODEL = "model = rrfd.RRFDClassifier().fit(textures(100, 64, classes=10), labels[:100])\n"
 HUGE = "x = np.tile(textures(1, 1000)[0], (10, 10, 1))\n"
+STRIP = """
+detector = rrfd.DefectDetector().fit(textures(20, 512, channels=1, classes=1))
+x = np.tile(textures(1, 512, channels=1)[0], (8, 196))[:, :100_000]
+"""
 
 
 def launch(code):
@@ -84,6 +88,19 @@ JOBS = {
         1100,
     ),
     "`segment`, the same": (HUGE, "rrfd.segment(x, 3)", 120, 1100),
+    "`anomaly_map`, 4,096 × 100,000 grey, into `out`": (
+        STRIP + "out = np.ones(x.shape, np.float32)",
+        "detector.anomaly_map(x, out)",
+        60,
+        1000,
+    ),
+    "`find`, the same": (STRIP, "detector.find(x)", 60, 1000),
+    "`DefectDetector.fit`, 5,000 of 256 × 256 grey": (
+        "x = textures(5000, 256, channels=1, classes=1)",
+        "rrfd.DefectDetector().fit(x)",
+        60,
+        1000,
+    ),
     "`kneighbors`, one query among 100,000": (
         "x = textures(1000, 200, classes=61); index = rrfd.TextureIndex().fit(x)\n"
         "noise = np.random.default_rng(0).normal(0, 0.02, (100_000, 617))\n"

@@ -46,6 +46,11 @@ def painted():
     return rrfd.Segmenter().fit(image, strokes), image, strokes
 
 
+@cache
+def detector():
+    return rrfd.DefectDetector().fit(images()[:1024:16])
+
+
 def using(kind, n_jobs):
     return set_everywhere(fitted(kind), n_jobs=n_jobs)
 
@@ -62,6 +67,9 @@ CALLS = {
     "`kneighbors`": lambda n, _: using(rrfd.TextureIndex, n).kneighbors(images()),
     "`describe_windows`": lambda n, _: rrfd.describe_windows(large()[:1024], n_jobs=n),
     "`predict_map`": lambda n, _: using(rrfd.RRFDClassifier, n).predict_map(large()),
+    "`DefectDetector.fit`": lambda n, _: rrfd.DefectDetector(n_jobs=n).fit(images()[:1024:16]),
+    "`anomaly_score`": lambda n, _: detector().set_params(n_jobs=n).anomaly_score(images()[:256]),
+    "`anomaly_map`": lambda n, _: detector().set_params(n_jobs=n).anomaly_map(large()),
     "`Segmenter.fit`": lambda n, _: rrfd.Segmenter(n_jobs=n).fit(*painted()[1:]),
     "`Segmenter.predict_map`": lambda n, _: (
         painted()[0].set_params(n_jobs=n).predict_map(painted()[1])

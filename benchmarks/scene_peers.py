@@ -3,6 +3,7 @@
 import numpy as np
 from inputs import resized
 from peers import network, network_input, remembered
+from PIL import Image
 from scipy.ndimage import gaussian_filter
 from skimage.feature import multiscale_basic_features
 from skimage.transform import resize
@@ -72,3 +73,51 @@ def band_forest(class_weight):
 def dinov2_regression(class_weight):
     regression = LogisticRegression(C=0.01, class_weight=class_weight, max_iter=100)
     return PixelPeer(remembered(dinov2_patches), make_pipeline(StandardScaler(), regression), 0)
+
+
+def resnet_patches(image):
+    """ResNet-50's stages 2 and 3, each averaged over 3 × 3, at the finer one's size."""
+    import torch
+    from torch.nn.functional import avg_pool2d, interpolate
+
+    batch = network_input(np.atleast_3d(image)[None])
+    with torch.inference_mode():
+        resnet = network("microsoft/resnet-50")
+        fine = resnet.encoder.stages[1](resnet.encoder.stages[0](resnet.embedder(batch)))
+        fine, coarse = (avg_pool2d(x, 3, 1, 1) for x in (fine, resnet.encoder.stages[2](fine)))
+        both = torch.cat([fine, interpolate(coarse, fine.shape[2:], mode="bilinear")], 1)
+    return both[0].permute(1, 2, 0).numpy()
+
+
+class NearestPatch:
+    """PatchCore's recipe: each patch's distance to the nearest of 4,000 good ones."""
+
+    def __init__(self, patches):
+        self.patches = patches
+
+    def fit(self, images):
+        rng = np.random.default_rng(0)
+        grids = (self.patches(image) for image in images)
+        some = [
+            rng.permutation(g.reshape(-1, g.shape[2]))[: MOST_PIXELS // len(images)] for g in grids
+        ]
+        good = np.concatenate(some)
+        # Farthest first, in a random projection.
+        points = good @ rng.standard_normal((good.shape[1], 128), np.float32)
+        lengths, gaps, chosen = np.square(points).sum(axis=1), np.inf, [0]
+        for _ in range(4000 - 1):
+            gaps = np.minimum(
+                gaps, lengths - 2 * (points @ points[chosen[-1]]) + lengths[chosen[-1]]
+            )
+            chosen.append(gaps.argmax())
+        self.bank = good[chosen]
+        self.halves = np.square(self.bank).sum(axis=1) / 2
+        return self
+
+    def anomaly_map(self, image):
+        grid = self.patches(image)
+        rows = grid.reshape(-1, grid.shape[2])
+        squares = np.square(rows).sum(axis=1) - 2 * (rows @ self.bank.T - self.halves).max(axis=1)
+        cells = np.sqrt(squares.clip(0)).reshape(grid.shape[:2])
+        heat = Image.fromarray(cells).resize(image.shape[1::-1], Image.Resampling.BILINEAR)
+        return gaussian_filter(np.asarray(heat), 4)

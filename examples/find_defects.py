@@ -1,25 +1,26 @@
-"""Find defects with an outlier detector that has seen only good surface."""
+"""Inspect a photograph of gravel with a detector that has seen only good tiles; write heat.png."""
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
-from sklearn.covariance import LedoitWolf
 from sklearn.metrics import roc_auc_score
 
 import rrfd
 from rrfd.demo import photographs
 
-good, inspected = np.split(photographs()["gravel"].astype(float), 2)
-inspected[60:110, 100:150] = gaussian_filter(inspected, 2)[60:110, 100:150]  # worn smooth
-inspected[180:184, 300:420] = 255  # scratched
-defects = np.zeros(inspected.shape, bool)
-defects[60:110, 100:150] = defects[180:184, 300:420] = True
+top, part = np.split(photographs()["gravel"].astype(float), [320])
+detector = rrfd.DefectDetector().fit(
+    [tile for row in np.split(top, 2) for tile in np.split(row, 4, axis=1)]
+)
 
-transformer = rrfd.RRFDTransformer()
-detector = LedoitWolf().fit(transformer.fit_transform(rrfd.describe_windows(good, 32, 8)))
-windows = rrfd.describe_windows(inspected, 32, 32)
-scores = detector.mahalanobis(transformer.transform(windows)).reshape(windows.grid_shape)
+worn, scratch = np.s_[50:100, 100:150], np.s_[130:133, 300:420]
+part[worn], part[scratch] = gaussian_filter(part, 2)[worn], 255
+truth = np.zeros(part.shape, bool)
+truth[worn] = truth[scratch] = True
 
-for row, column in np.argwhere(scores >= np.sort(scores, axis=None)[-4]):
-    print(f"suspect: the window at y={32 * row}, x={32 * column}")
-faulty = defects.reshape(8, 32, 16, 32).any(axis=(1, 3))
-print(f"area under the ROC curve: {roc_auc_score(faulty.ravel(), scores.ravel()):.3f}")
+print("faulty" if detector.predict([part]) == -1 else "good")
+for box, area, score in detector.find(part):
+    print(f"a defect within {box}, of {area} pixels, scores {score:.1f}")
+
+heat = detector.anomaly_map(part)
+rrfd.plot.heat_map(part, heat, detector.threshold_).savefig("heat.png", dpi=90)
+print(f"AUROC of the pixels: {roc_auc_score(truth.ravel(), heat.ravel()):.3f}")

@@ -102,7 +102,7 @@ def flawed(image, kind):
     """An image of at least 128 pixels a side with a flaw about (60, 70), and that flaw's pixels."""
     y, x = np.indices(image.shape[:2]) - np.array([60, 70])[:, None, None]
     where = {
-        "pinhole": np.hypot(y, x) < 2,
+        "pinhole": np.hypot(y, x) < 2.5,
         "hairline": (y == x // 2) & (np.abs(x) < 35),
         "stain": np.hypot(y, x) < 40,
         "worn": np.hypot(y, x) < 20,

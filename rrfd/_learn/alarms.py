@@ -9,7 +9,7 @@ import numpy as np
 from .._utils.types import Codes, Floats
 
 _FENCE = 3.5  # interquartile ranges above the upper quartile, in the scores' logarithms
-_LEAST_LEAP = 0.2
+_LEAST_LEAP = 0.12
 _MOST_SUSPECT = 0.15
 _LEAST_SCORE = 1.05  # what is outside a mask tends to 1, which a featureless surface stays under
 # The usual rise in log score that makes an alarm e times rarer, and the scores that it is worth.

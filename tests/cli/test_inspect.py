@@ -101,7 +101,7 @@ def test_evaluate(capsys, folder):
     result = json.loads(capsys.readouterr().out)
     names = "faulty", "image_auroc", "image_average_precision", "recall", "false_alarms"
     assert [result[name] for name in names] == [2, 1, 1, 1, 0]
-    assert result["pixel_auroc"] > 0.97 > result["pixel_average_precision"] > 0.1
+    assert result["pixel_auroc"] > 0.97 and result["pixel_average_precision"] > 0.8
     shutil.rmtree("ground_truth")
     assert run(f"evaluate {folder} --model m.rrfd") == 0
     assert "pixel" not in capsys.readouterr().out

@@ -43,7 +43,15 @@ def test_finds_and_locates(detector, instruction_set, kind):
     assert report.pixel_auroc > 0.97
     top, left, bottom, right = detector.find(images[0])[0].box
     assert outlines[0][top:bottom, left:right].sum() > 0.7 * outlines[0].sum()
-    assert (bottom - top) * (right - left) < 2500 + 2.5 * outlines[0].sum() or kind == "hairline"
+    rows, columns = np.nonzero(outlines[0])
+    assert (
+        np.abs(
+            np.subtract(
+                [top, left, bottom, right], [rows.min(), columns.min(), rows.max(), columns.max()]
+            )
+        ).max()
+        < 40
+    )
 
 
 def test_every_answer_is_of_one_heat_map(detector):
