@@ -32,6 +32,9 @@ def workspace(tmp_path, monkeypatch):
     write_folder(tmp_path / "textures", images, labels)
     Image.fromarray(images[0]).save(tmp_path / "photo.png")
     Image.fromarray(np.block([[*images[:30:8]], [*images[1:30:8]]])).save(tmp_path / "scene.png")
+    gravel = [image for image, label in zip(images, labels, strict=True) if label == "gravel"]
+    write_folder(tmp_path / "parts" / "train", gravel[:7], ["good"] * 7)
+    write_folder(tmp_path / "parts" / "test", [*gravel[7:], images[0]], ["good"] * 3 + ["other"])
     strokes = np.zeros(np.multiply(images[0].shape, (2, 4)), np.uint8)
     strokes[40:45, 20:70], strokes[40:45, -70:-20] = 1, 2
     Image.fromarray(strokes).save(tmp_path / "strokes.png")
@@ -45,7 +48,7 @@ def test_snippets_run_and_links_lead_somewhere(workspace, page):
         if language == "python":
             exec(compile(code, str(page), "exec"), namespace)
         for line in re.findall(r"^rrfd (.*)", code, re.M) if language == "sh" else []:
-            assert main(shlex.split(line, comments=True)) == 0, line
+            assert main(shlex.split(line, comments=True)) in (0, 3), line  # 3 is for defects
     for link in re.findall(r"\]\((?!http|#)([^)#]+)", text):
         assert (page.parent / link).exists(), link
 

@@ -1,6 +1,7 @@
 """Where to raise an alarm, from the scores of good images that were held out."""
 
 import math
+from collections.abc import Callable
 from numbers import Real
 from typing import NamedTuple
 
@@ -17,10 +18,14 @@ _USUAL_TAIL, _USUAL_WORTH = 0.1, 1
 
 
 class Alarms(NamedTuple):
-    """The rising scores of held-out good images or, with only one, of its ``parts``."""
+    """The rising scores of held-out good images or, with only one, of its ``parts``.
+
+    ``suspects`` more images scored too high to be taken for good.
+    """
 
     scores: Floats
     parts: int
+    suspects: int = 0
 
     def threshold(self, false_alarms: float) -> float:
         """The score that this share of new good images will pass.
@@ -31,6 +36,7 @@ class Alarms(NamedTuple):
         logs, count = np.log(np.maximum(self.scores, _LEAST_SCORE)), len(self.scores)
         passing = (count + 1) * (1 - (1 - check_false_alarms(false_alarms)) ** (1 / self.parts))
         if passing >= 1:
+            passing = max(passing - self.suspects / 2, 1)  # some suspects were good after all
             return math.exp(np.interp(passing, np.arange(1, count + 1), logs[::-1]))
         upper = logs[-1 - max(2, count // 3) :]
         tail = (np.sum(upper - upper[0]) + _USUAL_WORTH * _USUAL_TAIL) / (
@@ -39,12 +45,26 @@ class Alarms(NamedTuple):
         return math.exp(logs[-1] - tail * math.log(passing))
 
 
-def highest_few(scores: Floats) -> Codes:
-    """The rows that could be the few faulty images among the good."""
-    return np.argsort(-scores, kind="stable")[: int(_MOST_SUSPECT * len(scores))]
+def calibrate_alarms(
+    held_out: Callable[[Codes, Codes], Floats], images: Codes
+) -> tuple[Alarms, Codes]:
+    """The alarms that these numbered images call for, and those of them that look faulty.
+
+    ``held_out(some, others)`` scores the parts of some images, having seen none of either.
+    """
+    scores = held_out(images, images[:0])
+    tops, faulty = scores.max(axis=1), np.zeros(len(images), bool)
+    # Faulty images would vouch for one another, so the strangest are judged without them all.
+    few = np.argsort(-tops, kind="stable")[: int(_MOST_SUSPECT * len(images))]
+    if few.size:
+        faulty[few] = held_out(images[few], images[few]).max(axis=1) > _fence(tops)
+    if faulty.any():
+        scores[few] = held_out(images[few], images[faulty])
+    usual = np.sort(scores[~faulty], axis=None)
+    return Alarms(usual[np.isfinite(usual)], scores.shape[1], int(faulty.sum())), images[faulty]
 
 
-def fence(scores: Floats) -> float:
+def _fence(scores: Floats) -> float:
     """The score past which an image is too far above most of these to be a good one."""
     low, high = np.quantile(np.log(scores), [0.25, 0.75])
     return math.exp(high + max(_FENCE * (high - low), _LEAST_LEAP))

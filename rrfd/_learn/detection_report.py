@@ -21,7 +21,7 @@ from .ranking import heat_counts, ranking, score_counts
 class DetectionReport(NamedTuple):
     """How a detector did on a test set. A figure is NaN where the set cannot give it.
 
-    Attributes
+    Parameters
     ----------
     image_auroc : float
         The chance that a faulty image scores above a good one.

@@ -1,9 +1,8 @@
 """Fitting a detector to good images, of which only a tile on each thread is held at a time."""
 
-import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,29 +17,22 @@ from .._io.channels import SameChannels, common_channels, depth_gains, usual_dep
 from .._io.layouts import find_alpha
 from .._io.raster import Raster
 from .._io.sources import Source
-from .._scenes.defects import highest
-from .._scenes.drawing import pieces
 from .._scenes.grids import in_channels
-from .._scenes.inspection import Frame, Windows, draw_windows, emphasis, frame_of
+from .._scenes.inspection import Frame, Windows, draw_windows, frame_of
 from .._scenes.wild import read_within_limits
 from .._utils.blas import single_threaded_blas
-from .._utils.errors import ImageError
 from .._utils.progress import with_progress
 from .._utils.threads import run
-from .._utils.types import Codes, Floats, Mask, Vectors
-from .alarms import Alarms, fence, highest_few
-from .bank import Bank, GoodWindows
+from .._utils.types import Codes, Floats, Vectors
+from .alarms import calibrate_alarms
 from .detector import Detector, Focus, Inspector
+from .held_out_banks import HeldOutBanks
 from .near_copies import near_copy_groups
 
 _WINDOWS = 16_000  # sampled from each grid
 _MOST_IMAGES = 2000  # that are learnt from
 _MOST_SCORED = 1000
-_FOLDS = 10
 _MOST_COPIES = 8  # if more than this, and most of the images, look alike, they lay in a fixture
-_FAR_END = (
-    0.3  # of a lone image: the share that judges its other half, and shares no window with it
-)
 _COPY_SIDE = 1024  # of the middle of an image, by which its near copies are known
 
 # A frame is out of focus if its log detail falls this far, and this many robust deviations.
@@ -64,124 +56,54 @@ def fit_detector(
     progress: bool,
 ) -> Detector:
     """Fit to images that are nearly all good. Without ``groups``, near copies are found."""
-    alpha, same, random = find_alpha(images)[1], SameChannels(), np.random.default_rng(0)
-    rows = np.sort(random.permutation(len(images))[:_MOST_IMAGES])
+    alpha, same = find_alpha(images)[1], SameChannels()
 
-    def each(work: Callable[[int, Raster], Any], numbers: Iterable[int]) -> list[Any]:
-        def opened(number: int) -> tuple[int, Any]:
-            raster = Raster.open(images[rows[number]].with_alpha(alpha), downscale=downscale)
+    def each(work: Callable[[int, Raster], Any], rows: Codes) -> list[Any]:
+        """``work(position, raster)`` for each of these rows of the images."""
+
+        def opened(position: int) -> tuple[int, Any]:
+            raster = Raster.open(images[rows[position]].with_alpha(alpha), downscale=downscale)
             same.check(raster.channels, raster.name)
-            return 1, work(number, raster)
+            return 1, work(position, raster)
 
-        listed = list(numbers)
-        return list(with_progress(run(opened, listed, n_jobs), progress, len(listed)))
+        return list(with_progress(run(opened, range(len(rows)), n_jobs), progress, len(rows)))
 
     with single_threaded_blas():
-        seen: list[_Seen] = each(lambda _, raster: _look(raster, illumination), range(len(rows)))
-        found = groups is None
-        groups = _near_copies(seen, n_jobs) if groups is None else groups[rows]
-        groups = np.unique(groups, return_inverse=True)[1]
-        blank = _blank_inspector(seen, illumination)
+        drawn = _at_most(_MOST_IMAGES, len(images))
+        seen: list[_Seen] = each(lambda _, raster: _look(raster, illumination), drawn)
+        focus = _focus(np.array([one.frame.detail for one in seen]))
+        sharp = np.array([not focus.heat(one.frame.detail) for one in seen])
+        rows, seen = drawn[sharp], list(compress(seen, sharp))
+        held = _near_copies(seen, n_jobs) if groups is None else groups[rows]
+        held, blank = np.unique(held, return_inverse=True)[1], _blank_inspector(seen, illumination)
 
         def sample(number: int, raster: Raster) -> list[Windows]:
             scaling, count = blank.scaling(seen[number].frame, raster.depth), _WINDOWS // len(rows)
             return draw_windows(raster, blank.channels, scaling, count, number, n_jobs)
 
-        good = _Good(blank, each(sample, range(len(rows))), groups, n_jobs)
-        details = np.array([one.frame.detail for one in seen])
-        focus = _focus(details)
-        faulty = np.array([focus.heat(detail) > 1 for detail in details])
-        scored = np.sort(random.permutation(np.flatnonzero(~faulty))[:_MOST_SCORED])
-        scored = scored[:1] if good.lone else scored
-
         def held_out(numbers: Codes, left_out: Codes) -> Floats:
-            """These images' scores, by banks that have seen neither them nor those left out."""
             score = good.judge(left_out, numbers)
-            return np.array(each(lambda k, raster: score(k, raster, seen[k].frame), numbers))
+            return np.array(
+                each(
+                    lambda k, raster: score(numbers[k], raster, seen[numbers[k]].frame),
+                    rows[numbers],
+                )
+            )
 
-        scores = held_out(scored, np.flatnonzero(faulty))
-        # Faulty images would vouch for one another, so the strangest are judged without them all.
-        few = highest_few(scores.max(axis=1))
-        if few.size:
-            alone = held_out(scored[few], np.r_[scored[few], np.flatnonzero(faulty)]).max(axis=1)
-            faulty[scored[few]] = alone > fence(scores.max(axis=1))
-        if faulty[scored].any():
-            scores[few] = held_out(scored[few], np.flatnonzero(faulty))
-        inspector = good.inspector(np.flatnonzero(faulty))
-    usual = np.sort(scores[~faulty[scored]], axis=None)
-    alarms = Alarms(usual[np.isfinite(usual)], scores.shape[1])
-    inspector = replace(inspector, focus=focus._replace(alarm=alarms.threshold(0.01)))
-    copies = int(np.sum(np.bincount(groups)[groups] > 1)) if found else 0
-    return Detector(inspector, alarms, rows[faulty], copies, downscale, alpha)
-
-
-class _Good:
-    """The sampled windows of the good images, each in a fold."""
-
-    def __init__(
-        self, blank: Inspector, samples: list[list[Windows]], groups: Codes, n_jobs: int | None
-    ) -> None:
-        self._blank, self._n_jobs, self._fold_of = blank, n_jobs, groups % _FOLDS
-        self.lone = not groups.any()
-        self._grids: list[tuple[GoodWindows, Codes, Mask]] = []  # with images, and folds' windows
-        bank = None
-        for grid, some in enumerate(zip(*samples, strict=True)):
-            vectors, places = map(np.concatenate, zip(*some, strict=True))
-            images = np.repeat(np.arange(len(some)), [len(one.vectors) for one in some])
-            _check_some(images == 0 if self.lone else images >= 0)
-            if self.lone:
-                if grid == 0:
-                    ends = places[images == 0].min(), places[images == 0].max() + 1e-9
-                    self._middle = sum(ends) / 2
-                places = (places - ends[0]) / (ends[1] - ends[0])
-                unseen = np.array([places < 1 - _FAR_END, places > _FAR_END]) | (images > 0)
-            else:
-                unseen = self._fold_of[images] == np.arange(_FOLDS)[:, None]
-            windows = GoodWindows(vectors, grid, bank, emphasis(blank.channels))
-            bank = windows.bank(images >= 0, bank)
-            self._grids.append((windows, images, unseen))
-
-    def inspector(self, left_out: Codes, fold: int | None = None) -> Inspector:
-        """One that has seen neither these images nor this fold."""
-        banks: list[Bank] = []
-        for windows, images, unseen in self._grids:
-            kept = _check_some(images >= 0 if fold is None else ~unseen[fold])
-            if (sound := kept & ~np.isin(images, left_out)).any():
-                kept = sound
-            banks.append(windows.bank(kept, banks[-1] if banks else None))
-        return replace(self._blank, whiteners=tuple(bank.whiteners for bank in banks))
-
-    def judge(self, left_out: Codes, numbers: Codes) -> Callable[[int, Raster, Frame], list[float]]:
-        """What scores any of these images, or each half of a lone one, without its own fold."""
-        folds = range(2) if self.lone else np.unique(self._fold_of[numbers]).tolist()
-        made = run(partial(self.inspector, left_out), folds, self._n_jobs)
-        without = dict(zip(folds, made, strict=True))
-
-        def whole(number: int, raster: Raster, frame: Frame) -> list[float]:
-            drawing = without[self._fold_of[number]].drawing(raster, frame)
-            return [max(map(highest, pieces(drawing, self._n_jobs)))]
-
-        def halves(_: int, raster: Raster, frame: Frame) -> list[float]:
-            scores, axis = [], int(raster.width > raster.height)
-            for fold in folds:
-                drawing = without[fold].drawing(raster, frame)
-                sites = list(drawing.grid.sites)
-                cuts = 0, round(sites[axis].stop * self._middle), sites[axis].stop
-                sites[axis] = slice(*cuts[fold : fold + 2])
-                drawn = pieces(drawing, self._n_jobs, tuple(sites))
-                scores.append(max(map(highest, drawn), default=-math.inf))
-            return scores
-
-        return halves if self.lone else whole
-
-
-def _check_some(kept: Mask) -> Mask:
-    if not kept.any():
-        raise ImageError(
-            "The good images show too little to learn from. Give more of them, or one with at "
-            "least 32 × 32 pixels inside its mask, after any downscaling."
+        good = HeldOutBanks(blank, each(sample, rows), held, n_jobs)
+        scored = _at_most(_MOST_SCORED, 1 if good.lone else len(rows))
+        alarms, faulty = calibrate_alarms(held_out, scored)
+        inspector = replace(
+            good.inspector(faulty), focus=focus._replace(alarm=alarms.threshold(0.01))
         )
-    return kept
+    copies = int(np.sum(np.bincount(held)[held] > 1)) if groups is None else 0
+    suspects = np.union1d(drawn[~sharp], rows[faulty])
+    return Detector(inspector, alarms, suspects, copies, downscale, alpha)
+
+
+def _at_most(most: int, count: int) -> Codes:
+    """The numbers below ``count`` or, if they are too many, a random few."""
+    return np.sort(np.random.default_rng(0).permutation(count)[:most])
 
 
 def _look(raster: Raster, illumination: str) -> _Seen:

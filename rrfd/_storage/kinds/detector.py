@@ -23,6 +23,7 @@ def _pack(model: Detector, parameters: dict[str, Any] | None) -> State:
         "parameters": (parameters or {}) | model.parameters,
         **{name: getattr(inspector, name) for name in ("channels", "unit", "depth", "focus")},
         "parts": model.alarms.parts,
+        "high_scores": model.alarms.suspects,
         "near_copies": model.near_copies,
         "alpha": model.alpha,
     }
@@ -58,7 +59,11 @@ def _unpack(reader: Reader) -> Detector:
     )
     return Detector(
         inspector,
-        Alarms(scores, check_count("parts", header["parts"])),
+        Alarms(
+            scores,
+            check_count("parts", header["parts"]),
+            check_count("high_scores", header["high_scores"], 0),
+        ),
         reader.array("suspects", "i", "suspects", mmap=False),
         int(header["near_copies"]),
         check_count("downscale", parameters["downscale"]),
