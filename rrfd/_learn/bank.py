@@ -77,11 +77,7 @@ class GoodWindows:
         counts, means, scatters = map(np.array, zip(*map(_moments, parts), strict=True))
         apart = means - counts @ means / counts.sum()
         scatter = scatters.sum(axis=0) + apart.T * counts @ apart
-        prior = (
-            np.diag(scatter.diagonal()) / counts.sum()
-            if finer is None
-            else _PRIOR_SCALE * finer.pooled
-        )
+        prior = _PRIOR_SCALE * finer.pooled if finer else np.diag(scatter.diagonal()) / counts.sum()
         pooled = (scatter + _PRIOR_WINDOWS * prior) / (counts.sum() + _PRIOR_WINDOWS)
         floor = (_RIDGE * pooled.trace() / size + _LEAST_VARIANCE) * np.eye(size)
 

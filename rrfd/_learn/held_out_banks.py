@@ -18,9 +18,7 @@ from .bank import Bank, GoodWindows
 from .detector import Inspector
 
 _FOLDS = 10
-_FAR_END = (
-    0.3  # of a lone image: the share that judges its other half, and shares no window with it
-)
+_FAR_END = 0.3  # the share of a lone image that judges its other half; a gap keeps them apart
 
 
 class HeldOutBanks:
