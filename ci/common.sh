@@ -28,4 +28,5 @@ run_tests() {
 }
 
 # The tests that reach every kernel.
-KERNEL_TESTS=(tests/radon tests/features/test_{describing,distances,local,embedding}.py)
+KERNEL_TESTS=(tests/radon tests/features/test_{describing,distances,local,embedding}.py
+  tests/scenes/test_{pixel_features,inspection}.py)

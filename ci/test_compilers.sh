@@ -31,7 +31,7 @@ test_build sanitized env ASAN_OPTIONS=detect_leaks=0 \
   LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)" "$PYTHON"
 
 step "aarch64, cross-compiled and emulated"
-MORE=(-k "test_kernel_ or josephs or local_key_agrees or logarithm")
+MORE=(-k "test_kernel_ or josephs or local_key_agrees or logarithm or test_pixel_features or test_inspection")
 mmdebstrap --quiet --variant=extract --architectures=arm64 --include=python3,libpython3-dev,libstdc++6 \
   bookworm "$WORK/arm64" /etc/apt/sources.list.d/debian.sources
 CC=aarch64-linux-gnu-gcc LDSHARED="aarch64-linux-gnu-gcc -shared" _PYTHON_HOST_PLATFORM=linux-aarch64 \

@@ -46,6 +46,7 @@ class Inspector:
     """Draws heat maps with a bank of Gaussians for each grid.
 
     ``unit`` is the brightness that ``illumination="none"`` keeps to, for files of ``depth`` bits.
+    ``fullest`` has the weight that counts as a whole window on each grid; small images have less.
     """
 
     channels: int
@@ -53,6 +54,7 @@ class Inspector:
     unit: float
     depth: int
     whiteners: tuple[Vectors, ...] = ()
+    fullest: tuple[float, ...] = ()
     focus: Focus = Focus()  # noqa: RUF009
 
     def scaling(self, frame: Frame, depth: int) -> Scaling:
@@ -77,7 +79,9 @@ class Inspector:
         n_jobs: int | None,
     ) -> None:
         grids = tile_grids(tile, self.channels, scaling, n_jobs)
-        cells = heat([window_distances(grids, *bank, n_jobs) for bank in enumerate(self.whiteners)])
+        found = (window_distances(grids, *bank, n_jobs) for bank in enumerate(self.whiteners))
+        by_grid = zip(found, self.fullest, strict=True)
+        cells = heat([(far, np.minimum(weights / full, 1)) for (far, weights), full in by_grid])
         np.maximum(cells, least, out=cells)
         factor = grid.raster.downscale
         held = tuple(slice(cuts[0] * factor, cuts[-1] * factor) for cuts in tile.cuts)

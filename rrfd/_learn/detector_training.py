@@ -6,34 +6,24 @@ from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._core import kernels
-from .._features.embedding import Embedding
-from .._features.local import vector_statistics
-from .._features.recipes import latest_recipe
-from .._io.batches import make_batch
 from .._io.channels import SameChannels, common_channels, depth_gains, usual_depth
 from .._io.layouts import find_alpha
 from .._io.raster import Raster
 from .._io.sources import Source
-from .._scenes.grids import in_channels
 from .._scenes.inspection import Frame, Windows, draw_windows, frame_of
-from .._scenes.wild import read_within_limits
 from .._utils.blas import single_threaded_blas
 from .._utils.progress import with_progress
 from .._utils.threads import run
-from .._utils.types import Codes, Floats, Vectors
+from .._utils.types import Codes, Floats
 from .alarms import calibrate_alarms
 from .detector import Detector, Focus, Inspector
+from .good_copies import Likeness, copy_groups, likeness_of
 from .held_out_banks import HeldOutBanks
-from .near_copies import near_copy_groups
 
 _WINDOWS = 16_000  # sampled from each grid
 _MOST_IMAGES = 2000  # that are learnt from
 _MOST_SCORED = 1000
-_MOST_COPIES = 8  # if more than this, and most of the images, look alike, they lay in a fixture
-_COPY_SIDE = 1024  # of the middle of an image, by which its near copies are known
 
 # A frame is out of focus if its log detail falls this far, and this many robust deviations.
 _LEAST_SLACK, _SLACK_DEVIATIONS = 0.9, 4
@@ -43,8 +33,7 @@ class _Seen(NamedTuple):
     frame: Frame
     channels: int
     depth: int
-    vector: Vectors
-    sketch: NDArray[np.uint16]
+    likeness: Likeness
 
 
 def fit_detector(
@@ -74,8 +63,12 @@ def fit_detector(
         focus = _focus(np.array([one.frame.detail for one in seen]))
         sharp = np.array([not focus.heat(one.frame.detail) for one in seen])
         rows, seen = drawn[sharp], list(compress(seen, sharp))
-        held = _near_copies(seen, n_jobs) if groups is None else groups[rows]
+        likenesses = [one.likeness for one in seen]
+        held = copy_groups(likenesses, n_jobs) if groups is None else groups[rows]
         held, blank = np.unique(held, return_inverse=True)[1], _blank_inspector(seen, illumination)
+        copies = int(np.sum(np.bincount(held)[held] > 1)) if groups is None else 0
+        if not held.any():  # the others would make the bank sure of one piece of surface
+            rows, held = rows[:1], held[:1]
 
         def sample(number: int, raster: Raster) -> list[Windows]:
             scaling, count = blank.scaling(seen[number].frame, raster.depth), _WINDOWS // len(rows)
@@ -83,20 +76,14 @@ def fit_detector(
 
         def held_out(numbers: Codes, left_out: Codes) -> Floats:
             score = good.judge(left_out, numbers)
-            return np.array(
-                each(
-                    lambda k, raster: score(numbers[k], raster, seen[numbers[k]].frame),
-                    rows[numbers],
-                )
-            )
+            frames = [seen[number].frame for number in numbers]
+            return np.array(each(lambda k, at: score(numbers[k], at, frames[k]), rows[numbers]))
 
         good = HeldOutBanks(blank, each(sample, rows), held, n_jobs)
-        scored = _at_most(_MOST_SCORED, 1 if good.lone else len(rows))
+        scored = _at_most(_MOST_SCORED, len(rows))
         alarms, faulty = calibrate_alarms(held_out, scored)
-        inspector = replace(
-            good.inspector(faulty), focus=focus._replace(alarm=alarms.threshold(0.01))
-        )
-    copies = int(np.sum(np.bincount(held)[held] > 1)) if groups is None else 0
+        focus = focus._replace(alarm=alarms.threshold(0.01))
+        inspector = replace(good.inspector(faulty), focus=focus)
     suspects = np.union1d(drawn[~sharp], rows[faulty])
     return Detector(inspector, alarms, suspects, copies, downscale, alpha)
 
@@ -107,24 +94,8 @@ def _at_most(most: int, count: int) -> Codes:
 
 
 def _look(raster: Raster, illumination: str) -> _Seen:
-    starts = [max(0, side - _COPY_SIDE) // 2 for side in (raster.height, raster.width)]
-    stops = np.minimum(np.add(starts, _COPY_SIDE), [raster.height, raster.width]).tolist()
-    middle = read_within_limits(raster, tuple(map(slice, starts, stops)))
-    batch = make_batch([in_channels(middle, 1) if raster.channels == 3 else middle])
-    embedding = Embedding(batch.channels, recipe=latest_recipe().without("pooled"))
-    vector = embedding.of_statistics(vector_statistics(batch, False, 1), 0)[0][0]
-    frame = frame_of(raster, illumination)
-    return _Seen(frame, raster.channels, raster.depth, vector, kernels.sketches(batch)[0])
-
-
-def _near_copies(seen: list[_Seen], n_jobs: int | None) -> Codes:
-    vectors, sketches = (
-        np.array([one.vector for one in seen]),
-        np.array([one.sketch for one in seen]),
-    )
-    groups = near_copy_groups(vectors, sketches, np.zeros(len(seen), np.intp), None, n_jobs)
-    alike = np.bincount(groups)[groups] > max(_MOST_COPIES, len(seen) / 2)
-    return np.where(alike, len(seen) + np.arange(len(seen)), groups)
+    likeness = likeness_of(raster)  # first, as it names any pixels that are not finite
+    return _Seen(frame_of(raster, illumination), raster.channels, raster.depth, likeness)
 
 
 def _blank_inspector(seen: list[_Seen], illumination: str) -> Inspector:
@@ -139,9 +110,6 @@ def _blank_inspector(seen: list[_Seen], illumination: str) -> Inspector:
 
 def _focus(details: Floats) -> Focus:
     """One whose heat is 1 at the edge of these frames' usual detail."""
-    details = details[~np.isnan(details)]
-    if not details.size:
-        return Focus()
     usual = float(np.median(details))
     deviation = 1.48 * float(np.median(np.abs(details - usual)))
     return Focus(usual, max(_LEAST_SLACK, _SLACK_DEVIATIONS * deviation), 1)

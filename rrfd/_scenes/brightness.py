@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from .._io.raster import Raster
+from .._utils.threads import spans
 from .._utils.types import Box, Floats
 from .wild import read_within_limits
 
@@ -16,6 +17,7 @@ _SIDE = 8
 _PATCHES = 1024  # sampled from one image
 _BOX_SIDE = 256
 _BOXES_A_SIDE = 6
+_SCAN_SIDE = 1024
 _FENCE = 5  # a patch this many central ranges beyond the rest is a fault, and is ignored
 
 
@@ -45,6 +47,16 @@ def sample_patches(raster: Raster) -> Floats:
     area = math.prod(sum(side.stop - side.start for side in boxes) for boxes in sides)
     step = max(1, round(math.sqrt(area / _PATCHES) / _SIDE))
     return np.concatenate([_patches_in(raster, box, step) for box in product(*sides)])
+
+
+def first_patches(raster: Raster) -> Floats:
+    """The same in the first part of a raster that has any, for a mask that the sample missed."""
+    tiles = product(
+        *(spans(size - _SIDE + 1, _SCAN_SIDE) for size in (raster.height, raster.width))
+    )
+    boxes = (tuple(slice(side.start, side.stop + _SIDE - 1) for side in tile) for tile in tiles)
+    found = (_patches_in(raster, box, 1) for box in boxes)
+    return next(filter(len, found), np.empty((0, 3)))
 
 
 def sound_patches(sample: Floats) -> Floats:

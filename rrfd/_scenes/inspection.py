@@ -14,16 +14,16 @@ from numpy.typing import NDArray
 from .._core import kernels
 from .._io.batches import make_batch
 from .._io.raster import Raster
+from .._utils.errors import ImageError
 from .._utils.threads import run_all, spans
 from .._utils.types import Floats, Vectors
-from .brightness import Scaling, patch_moments, sample_patches, sound_patches
+from .brightness import Scaling, first_patches, patch_moments, sample_patches, sound_patches
 from .grids import by_rows, in_channels, summed_grids
 from .walk import CellGrid, Tile, affordable_sites, cell_axes
 
 GRIDS = 3
 CELL = kernels.FINEST_CELL << (GRIDS - 1)  # tiles start on the coarsest grid's lines
 WINDOW_REACH = 4 * CELL
-LEAST_WEIGHT = 0.3  # of a window that is learnt from
 
 _KNEE = 0.5  # the share of the brightness under which values are not compressed
 _AFFINE_BLACK = 4  # deviations under the mean, where an offset may have moved the true black
@@ -39,20 +39,21 @@ class Frame(NamedTuple):
 
 
 def frame_of(raster: Raster, illumination: str) -> Frame:
-    """Measure a raster. Its detail is NaN if its mask leaves no whole patch."""
-    sample = sample_patches(raster)
-    if not len(sample):
-        pixels, inside = raster.thinned(1 + max(raster.shape) // 4096)
-        sample = np.pad(pixels[inside].mean(axis=1, dtype=np.float64)[:, None], ((0, 0), (0, 2)))
-        return Frame(_scaling(sample, illumination), np.nan)
-    scaling = _scaling(sample, illumination)
-    return Frame(
-        scaling, math.log(np.minimum(sample[:, 2] / scaling.unit, 1).mean() + _LEAST_DETAIL)
-    )
+    """Measure a raster. Its detail is NaN if it is wholly outside its mask."""
+    if not (len(sample := sample_patches(raster)) or len(sample := first_patches(raster))):
+        if raster.share_inside():
+            make_batch([raster.read(np.s_[0:8, 0:8])])  # the cause may be NaN instead
+            raise ImageError(
+                f"The mask of {raster.name} leaves no square of 16 pixels to inspect; widen it, or "
+                "fill its small holes."
+            )
+        return Frame(Scaling(0, 1), np.nan)
+    scaling = _scaling(*patch_moments(sound_patches(sample)), illumination)
+    detail = np.minimum(sample[:, 2] / scaling.unit, 1).mean()
+    return Frame(scaling, math.log(detail + _LEAST_DETAIL))
 
 
-def _scaling(sample: Floats, illumination: str) -> Scaling:
-    mean, deviation = patch_moments(sound_patches(sample)) if len(sample) else (0, 0)
+def _scaling(mean: float, deviation: float, illumination: str) -> Scaling:
     if illumination == "affine" and deviation > 1e-12 * abs(mean):
         return Scaling(mean - _AFFINE_BLACK * deviation, _AFFINE_BLACK * deviation)
     return Scaling(0, math.hypot(mean, deviation) or 1)
@@ -96,12 +97,13 @@ def emphasis(channels: int) -> Floats:
 
 
 class Windows(NamedTuple):
-    """Some windows of one grid: their vectors, without the constant one, and their places.
+    """Some windows of one grid: their vectors, without the constant one, weights and places.
 
     A place is along the image's longer side, as a share of it.
     """
 
     vectors: Vectors
+    weights: Vectors
     places: Floats
 
 
@@ -123,9 +125,10 @@ def draw_windows(
             places = spread[0][rows], spread[1][columns]
             ys, xs = (at - cuts[0] // cell for at, cuts in zip(places, tile.cuts, strict=True))
             vectors = kernels.sample_windows(grids, number, ys, xs)
-            kept = window_weights(vectors[:, 0], number) >= LEAST_WEIGHT
+            weights = window_weights(vectors[:, 0], number)
+            kept = weights > 0
             along = (places[sides.argmax()] + 0.5) * cell / sides.max()
-            windows.append(Windows(vectors[kept, 1:], along[kept]))
+            windows.append(Windows(vectors[kept, 1:], weights[kept], along[kept]))
     return [Windows(*map(np.concatenate, zip(*windows, strict=True))) for windows in found]
 
 

@@ -109,6 +109,31 @@ def test_near_copies_are_held_out_together():
     assert fitted.threshold_ > 1.1 * rrfd.DefectDetector().fit(copies, groups=range(24)).threshold_
 
 
+def test_many_frames_of_one_part_are_one_image():
+    part, rng = texture((180, 200), 0), np.random.default_rng(0)
+    frames = [
+        part[i : i + 160, i % 3 :][:, :190] + rng.normal(0, 0.3, (160, 190)) for i in range(12)
+    ]
+    for copies in (frames, [frames[0]] * 30):
+        assert alarms(rrfd.DefectDetector().fit(copies), NEW) < 0.2
+
+
+@pytest.mark.parametrize("shape", [(16, 16), (8, 600)])
+def test_small_images(shape):
+    fitted, images = rrfd.DefectDetector().fit(surfaces(100, shape=shape)), surfaces(40, 200, shape)
+    assert alarms(fitted, images) < 0.16
+    for image in images:
+        image[2:6, 6:10] = 0
+    assert alarms(fitted, images) > 0.9
+
+
+def test_a_mask_too_fine_to_inspect_is_not_passed(detector):
+    with pytest.raises(rrfd.ImageError, match="no square"):
+        detector.predict([HOLED], masks=[np.indices(HOLED.shape)[1] % 8 == 0])
+    scene = np.pad(HOLED, ((0, 3000), (0, 3000)), constant_values=7)  # between the sampled boxes
+    assert detector.find(scene, nodata=7)
+
+
 def test_parts_in_a_fixture_are_not_copies():
     outline = 0.3 + 0.7 * (texture((128, 144), 0, 8) > 120)
     fitted = rrfd.DefectDetector().fit([image * outline for image in GOOD])

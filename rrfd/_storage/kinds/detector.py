@@ -21,7 +21,10 @@ def _pack(model: Detector, parameters: dict[str, Any] | None) -> State:
     inspector = model.inspector
     header = {
         "parameters": (parameters or {}) | model.parameters,
-        **{name: getattr(inspector, name) for name in ("channels", "unit", "depth", "focus")},
+        **{
+            name: getattr(inspector, name)
+            for name in ("channels", "unit", "depth", "fullest", "focus")
+        },
         "parts": model.alarms.parts,
         "high_scores": model.alarms.suspects,
         "near_copies": model.near_copies,
@@ -55,6 +58,7 @@ def _unpack(reader: Reader) -> Detector:
         check_positive("unit", header["unit"]),
         header["depth"],
         whiteners,
+        tuple(check_positive("fullest", header["fullest"][grid]) for grid in range(GRIDS)),
         Focus(usual, check_positive("slack", slack), alarm),
     )
     return Detector(

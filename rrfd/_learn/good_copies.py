@@ -1,0 +1,78 @@
+"""Which good images show the same piece of surface, and so must be held out together."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from .._core import kernels
+from .._features.embedding import Embedding
+from .._features.local import vector_statistics
+from .._features.recipes import latest_recipe
+from .._io.batches import make_batch
+from .._io.raster import Raster
+from .._scenes.grids import in_channels
+from .._scenes.wild import read_within_limits
+from .._utils.types import Box, Codes, Vectors
+from .near_copies import near_copy_groups
+
+_MIDDLE_SIDE = 1024  # of the part of an image by which its copies are known
+_GRAIN_SIDE = 48
+_MOST_COPIES = 8  # if more than this, and most of the images, look alike, their grain must agree
+_SAME_GRAIN = 0.3  # the least correlation of copies' grains; chance gives about half of it
+
+
+class Likeness(NamedTuple):
+    """An image's vector and sketch, and the signs of its Laplacian at its very middle."""
+
+    vector: Vectors
+    sketch: NDArray[np.uint16]
+    grain: NDArray[np.int8]
+
+
+def likeness_of(raster: Raster) -> Likeness:
+    middle = read_within_limits(raster, _middle((raster.height, raster.width), _MIDDLE_SIDE))
+    batch = make_batch([in_channels(middle, 1) if raster.channels == 3 else middle])
+    embedding = Embedding(batch.channels, recipe=latest_recipe().without("pooled"))
+    vector = embedding.of_statistics(vector_statistics(batch, False, 1), 0)[0][0]
+    with np.errstate(invalid="ignore"):  # pixels outside a mask may hold anything
+        bends = ndimage.laplace(middle.pixels[_middle(middle.pixels.shape, _GRAIN_SIDE)].mean(2))
+    return Likeness(
+        vector, kernels.sketches(batch)[0], np.subtract(bends > 0, bends < 0, dtype=np.int8)
+    )
+
+
+def copy_groups(images: list[Likeness], n_jobs: int | None) -> Codes:
+    """Number the images so that near copies share a number.
+
+    Different parts in one fixture have the same sketch too, but only copies have the same grain.
+    """
+    vectors, sketches, grains = zip(*images, strict=True)
+    count = len(images)
+    # The search sees only a few neighbours, so it could split many exact copies into cliques.
+    distinct, firsts, which = np.unique(vectors, True, True, axis=0)
+    codes = np.zeros(len(firsts), np.intp)
+    groups = near_copy_groups(distinct, np.array(sketches)[firsts], codes, None, n_jobs)[
+        which.ravel()
+    ]
+    alike = np.flatnonzero(np.bincount(groups)[groups] > max(_MOST_COPIES, count / 2))
+    if alike.size:
+        first, *others = (grains[row] for row in alike[: 2 * _MOST_COPIES])
+        if np.median([_correlation(first, other) for other in others]) < _SAME_GRAIN:
+            groups[alike] = count + alike
+    return groups
+
+
+def _correlation(first: NDArray[np.int8], second: NDArray[np.int8]) -> float:
+    """The highest under any shift, flip and quarter turn."""
+    size = _GRAIN_SIDE, _GRAIN_SIDE
+    turned = (np.rot90(side, turns) for side in (second, second.T) for turns in range(4))
+    spectra = np.array([np.fft.rfft2(grain, size) for grain in turned])
+    return float(np.fft.irfft2(spectra * np.fft.rfft2(first, size).conj(), size).max() / first.size)
+
+
+def _middle(shape: tuple[int, ...], side: int) -> Box:
+    return tuple(
+        slice(max(size - side, 0) // 2, min((size + side) // 2, size)) for size in shape[:2]
+    )
