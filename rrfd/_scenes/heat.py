@@ -18,6 +18,7 @@ _BROAD, _BROAD_CELLS = 2.0, 4  # the deviation and the radius of that smoothing
 # A window that is partly outside has fewer pixels, so it is farther off, and less to be trusted.
 _DRIFT, _TRUST = 0.3, 2
 _LEAST_TRUST = 0.1
+_STRONG, _GLOW_CELLS = 3, 12  # on the middle grid: times the distance here, and how far away
 _PEAK_CELLS = 4  # of the finest grid: the radius within which a peak takes the heat
 
 HEAT_REACH = WINDOW_REACH + (_BROAD_CELLS + 1) * CELL + kernels.FINEST_CELL
@@ -32,8 +33,11 @@ def heat(distances: list[tuple[Plane, Plane]]) -> Plane:
     sums = gaussian_filter(sums, _BROAD, mode="nearest", radius=_BROAD_CELLS, axes=(1, 2))
     broad = sums[0] / (sums[1] + _LEAST_TRUST)
     whole = tuple(slice(0, side) for side in fine.shape)
+    # Wide windows carry a strong flaw's heat onto good surface, so near one they count less.
+    strongest = enlarged(maximum_filter(1 + middle, 2 * _GLOW_CELLS + 1), 2, whole)
     middle = enlarged(middle, 2, whole)
     wide = enlarged(_SHARES[2] * wide + _SHARES[3] * broad, 4, whole)
+    wide *= np.minimum(_STRONG * (1 + middle) / (strongest + np.float32(1e-6)), 1) ** 2
     excess = _SHARES[0] * fine + _SHARES[1] * middle + wide
     detail = (1 + fine) * (1 + middle) + np.float32(1e-6)
     peaks = gaussian_filter(maximum_filter(detail, 2 * _PEAK_CELLS + 1), 2, radius=_PEAK_CELLS)

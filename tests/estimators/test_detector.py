@@ -54,6 +54,14 @@ def test_finds_and_locates(detector, instruction_set, kind):
     )
 
 
+@pytest.mark.parametrize("contrast", [1, 0.2, 0.05])
+def test_a_flaw_is_one_defect_however_strong(contrast):
+    image, *good = (120 + contrast * (texture((256, 320), seed) - 120) for seed in range(13))
+    image[98:103, 58:63] = image[150:152, 160:260] = 5
+    boxes = sorted(defect.box for defect in rrfd.DefectDetector(0.01).fit(good).find(image))
+    np.testing.assert_allclose(boxes, [(98, 58, 103, 63), (150, 160, 152, 260)], atol=30)
+
+
 def test_every_answer_is_of_one_heat_map(detector):
     images = [HOLED, *NEW[:3]]
     heat, scores = detector.anomaly_map(HOLED), detector.anomaly_score(images)
