@@ -9,6 +9,7 @@ import shlex
 from importlib import import_module
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from PIL import Image
@@ -39,6 +40,8 @@ def workspace(tmp_path, monkeypatch):
     strokes[40:45, 20:70], strokes[40:45, -70:-20] = 1, 2
     Image.fromarray(strokes).save(tmp_path / "strokes.png")
     monkeypatch.chdir(tmp_path)
+    yield
+    plt.close("all")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=os.path.basename)

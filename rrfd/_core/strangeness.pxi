@@ -8,8 +8,9 @@ cdef float LEAST_SIZE = 0.005  # of a slope, on an image of about unit brightnes
 
 cdef inline vfloat vlog(vfloat x) noexcept nogil:
     """The logarithm of a positive, normal number, to within 0.000002."""
-    cdef vint exponent = (vbits_of(x) - isplat(0x3f3504f3)) >> 23  # those bits are √½
-    cdef vfloat rest = vfrom_bits(vbits_of(x) - exponent * isplat(1 << 23)), one = vsplat(1)
+    cdef vint bits = vbits_of(vabs(x))  # a spare lane may be negative, which would overflow
+    cdef vint exponent = (bits - isplat(0x3f3504f3)) >> 23  # those bits are √½
+    cdef vfloat rest = vfrom_bits(bits - exponent * isplat(1 << 23)), one = vsplat(1)
     cdef vfloat s = (rest - one) / (rest + one)
     return vfrom_int(exponent) * vsplat(0.69314718) + s * (
         vsplat(2) + s * s * (vsplat(2.0 / 3) + s * s * vsplat(0.4))

@@ -109,12 +109,14 @@ def test_any_class_numbers_read_back_as_labels(tmp_path, suffix, numbers, dtype,
             assert_array_equal(image, labels.filled(nodata))
 
 
-def test_a_large_map_is_a_bigtiff(tmp_path, monkeypatch):
-    for limit, big in ((tiff_maps._CLASSIC_BYTES, False), (MAP.size, True)):
+def test_a_large_map_is_a_tiled_bigtiff(tmp_path, monkeypatch):
+    for limit, big in ((1 << 30, False), (MAP.size - 1, True)):
         monkeypatch.setattr(tiff_maps, "_CLASSIC_BYTES", limit)
+        monkeypatch.setattr(tiff_maps, "_MOST_IN_STRIPS", limit)
         rrfd.write_map(MAP, path := tmp_path / "map.tif")
         with tifffile.TiffFile(path) as tiff:
-            assert (tiff.is_bigtiff, tiff.pages[0].is_tiled) == (big, True)
+            assert (tiff.is_bigtiff, tiff.pages[0].is_tiled) == (big, big)
+            assert_array_equal(tiff.asarray(), np.ma.filled(MAP, 255))
 
 
 def test_like_and_classes_must_fit_the_map(tmp_path):
