@@ -20,7 +20,7 @@ from .._scenes.defects import Defect
 from .._scenes.drawing import Drawing, render
 from .._utils.blas import single_threaded_blas
 from .._utils.checks import check_choice, check_count
-from .._utils.progress import with_progress
+from .._utils.progress import counted
 from .._utils.threads import check_n_jobs, run
 from .._utils.types import Codes, Floats
 from .base import HoldsModel, TakesImages
@@ -162,12 +162,10 @@ class DefectDetector(HoldsModel[Detector], TakesImages, OutlierMixin, BaseEstima
         model = self._model
         self._check_collection(X)
         scores = run(
-            lambda image: (1, model.score(image, self.n_jobs)),
-            sources(X, masks, nodata),
-            self.n_jobs,
+            partial(model.score, n_jobs=self.n_jobs), sources(X, masks, nodata), self.n_jobs
         )
         with single_threaded_blas():
-            return np.fromiter(with_progress(scores, self.progress, count_of(X)), np.float64)
+            return np.fromiter(counted(scores, self.progress, count_of(X), "image"), np.float64)
 
     def score_samples(self, X: Any, **masking: Any) -> Floats:
         """Give the negative of ``anomaly_score``, as scikit-learn's detectors do.

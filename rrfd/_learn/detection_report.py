@@ -11,7 +11,7 @@ from .._scenes.defects import highest
 from .._scenes.drawing import pieces
 from .._utils.blas import single_threaded_blas
 from .._utils.errors import ImageError
-from .._utils.progress import with_progress
+from .._utils.progress import counted
 from .._utils.threads import run
 from .._utils.types import Floats, Mask
 from .detector import Detector
@@ -60,7 +60,7 @@ def measure_detector(
     """``outlines`` has the image of each one's faulty pixels, or None."""
     none = heat_counts(np.empty(0, np.float32), np.empty(0, bool))
 
-    def measure(row: int) -> tuple[int, tuple[float, Floats]]:
+    def measure(row: int) -> tuple[float, Floats]:
         raster, outline = detector.open(images[row]), outlines[row]
         truth = None if outline is None else _faulty_pixels(outline, raster)
         score, counts = -math.inf, none
@@ -70,11 +70,11 @@ def measure_detector(
                 marks = np.zeros(piece.values.shape, bool) if truth is None else truth[piece.box]
                 inside = ... if piece.inside is None else piece.inside
                 counts = counts + heat_counts(piece.values[inside], marks[inside])
-        return 1, (score, counts)
+        return score, counts
 
     scores, pixels = np.empty(len(images)), none.copy()
     with single_threaded_blas():
-        measured = with_progress(run(measure, range(len(images)), n_jobs), progress, len(images))
+        measured = counted(run(measure, range(len(images)), n_jobs), progress, len(images), "image")
         for row, (score, counts) in enumerate(measured):
             scores[row] = score
             pixels += counts

@@ -15,7 +15,7 @@ from .._io.map_files import Piece
 from .._io.raster import Raster, relative
 from .._io.sources import Source
 from .._scenes.brightness import Scaling
-from .._scenes.defects import Defect, DefectFinder, highest
+from .._scenes.defects import Defect, DefectFinder, highest_heat
 from .._scenes.drawing import Drawing, pieces
 from .._scenes.heat import HEAT_REACH, enlarged, heat
 from .._scenes.inspection import Frame, frame_of, inspection_grid, tile_grids, window_distances
@@ -32,7 +32,7 @@ class Focus(NamedTuple):
     One whose detail is more than ``slack`` under the ``usual`` has a heat over ``alarm`` all over.
     """
 
-    usual: float = -100  # which no frame is under
+    usual: float = 0
     slack: float = 1
     alarm: float = 0
 
@@ -142,4 +142,4 @@ class Detector:
 
     def score(self, image: Source, n_jobs: int | None) -> float:
         """The highest heat in an image."""
-        return max(map(highest, pieces(self.inspector.drawing(self.open(image)), n_jobs)))
+        return highest_heat(self.inspector.drawing(self.open(image)), n_jobs)

@@ -13,7 +13,7 @@ from .._io.raster import Raster
 from .._io.sources import Source
 from .._scenes.inspection import Frame, Windows, draw_windows, frame_of
 from .._utils.blas import single_threaded_blas
-from .._utils.progress import with_progress
+from .._utils.progress import counted
 from .._utils.threads import run
 from .._utils.types import Codes, Floats
 from .alarms import calibrate_alarms
@@ -50,12 +50,12 @@ def fit_detector(
     def each(work: Callable[[int, Raster], Any], rows: Codes) -> list[Any]:
         """``work(position, raster)`` for each of these rows of the images."""
 
-        def opened(position: int) -> tuple[int, Any]:
+        def opened(position: int) -> Any:
             raster = Raster.open(images[rows[position]].with_alpha(alpha), downscale=downscale)
             same.check(raster.channels, raster.name)
-            return 1, work(position, raster)
+            return work(position, raster)
 
-        return list(with_progress(run(opened, range(len(rows)), n_jobs), progress, len(rows)))
+        return list(counted(run(opened, range(len(rows)), n_jobs), progress, len(rows), "image"))
 
     with single_threaded_blas():
         drawn = _at_most(_MOST_IMAGES, len(images))

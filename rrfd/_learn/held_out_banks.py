@@ -1,6 +1,5 @@
 """Banks of the good windows that leave out some images, so that those can be scored fairly."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -8,8 +7,7 @@ from functools import partial
 import numpy as np
 
 from .._io.raster import Raster
-from .._scenes.defects import highest
-from .._scenes.drawing import pieces
+from .._scenes.defects import highest_heat
 from .._scenes.inspection import Frame, Windows, emphasis
 from .._utils.errors import ImageError
 from .._utils.threads import run
@@ -74,7 +72,7 @@ class HeldOutBanks:
 
         def whole(number: int, raster: Raster, frame: Frame) -> list[float]:
             drawing = without[self._fold_of[number]].drawing(raster, frame)
-            return [max(map(highest, pieces(drawing, self._n_jobs)))]
+            return [highest_heat(drawing, self._n_jobs)]
 
         def halves(_: int, raster: Raster, frame: Frame) -> list[float]:
             scores, axis = [], int(raster.width > raster.height)
@@ -83,8 +81,7 @@ class HeldOutBanks:
                 sites = list(drawing.grid.sites)
                 cuts = 0, round(sites[axis].stop * self._middle), sites[axis].stop
                 sites[axis] = slice(*cuts[fold : fold + 2])
-                drawn = pieces(drawing, self._n_jobs, tuple(sites))
-                scores.append(max(map(highest, drawn), default=-math.inf))
+                scores.append(highest_heat(drawing, self._n_jobs, tuple(sites)))
             return scores
 
         return halves if self._lone else whole

@@ -13,7 +13,7 @@ from .._scenes.exposure import Exposures
 from .._scenes.pixel_features import PixelFeatures
 from .._scenes.strokes import Strokes
 from .._utils.blas import single_threaded_blas
-from .._utils.progress import with_progress
+from .._utils.progress import counted
 from .._utils.types import Codes
 from .pixel_choice import SPIRAL, choose, hold_out
 from .pixel_network import Effort, PixelTable
@@ -61,7 +61,7 @@ def fit_pixel_classifier(
     found = np.empty((len(images), features.count), np.float32)
     order = _richest_first(sample["image"], codes)
     with single_threaded_blas():
-        for number in with_progress(((1, number) for number in order), progress, len(order)):
+        for number in counted(order, progress, len(order), "image"):
             raster, rows = pairs[number][0](), np.flatnonzero(images == number)
             exposures, exposure = exposures.including(raster)
             places = ys[rows].clip(0, raster.height - 1), xs[rows].clip(0, raster.width - 1)

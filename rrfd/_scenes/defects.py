@@ -9,7 +9,8 @@ from scipy import ndimage
 from scipy.cluster.hierarchy import DisjointSet
 
 from .._io.map_files import Piece
-from .._utils.types import Codes
+from .._utils.types import Box, Codes
+from .drawing import Drawing, pieces
 
 
 class Defect(NamedTuple):
@@ -92,3 +93,8 @@ def highest(piece: Piece) -> float:
     """The highest heat inside the mask."""
     inside = True if piece.inside is None else piece.inside
     return float(piece.values.max(where=inside, initial=-np.inf))
+
+
+def highest_heat(drawing: Drawing, n_jobs: int | None, sites: Box | None = None) -> float:
+    """The same over these cells of a heat map, or over all."""
+    return max(map(highest, pieces(drawing, n_jobs, sites)), default=-math.inf)

@@ -1,7 +1,6 @@
 """A sample of the labelled pixels of some label images, each with the stroke that it belongs to."""
 
 from collections import Counter
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -12,12 +11,10 @@ from .._core import kernels
 from .._io.masks import differs
 from .._io.raster import Raster
 from .._utils.errors import ImageError
-from .._utils.threads import spans
 from .._utils.types import Box, Codes, Mask
 
 _PER_CLASS = 4096
 _IN_ALL = 1 << 16
-_TILE_SIDE = 2048
 # A region wider than this is cut into squares of this side, so that a part can be held out.
 _PIECE_SIDE = 128
 
@@ -47,7 +44,7 @@ class Strokes:
                 f"{labels.name} is {labels.shape[0]} × {labels.shape[1]} pixels and {image.name} "
                 f"is {image.shape[0]} × {image.shape[1]}; a label image must be its image's size."
             )
-        for box in product(*(spans(side, _TILE_SIDE) for side in image.shape[:2])):
+        for box in image.scene.boxes():
             values, labelled = read_labels(labels, box, self.unlabelled)
             inside = image.inside(box) if labelled.any() else None
             if inside is not None:
@@ -110,14 +107,12 @@ def _pieces(labelled: Mask, ys: Codes, xs: Codes) -> Codes:
     """Number the stroke, or the part of a large region, that each of these pixels lies in."""
     regions, count = ndimage.label(labelled, np.ones((3, 3)))
     region = regions[ys, xs].astype(np.intp)
-    parts = []
+    parts, side = [], max(labelled.shape)
     for at in (ys, xs):
-        first = np.full(count + 1, _TILE_SIDE)
+        first = np.full(count + 1, side)
         np.minimum.at(first, region, at)
         parts.append((at - first[region]) // _PIECE_SIDE)
-    return np.unique((region * _TILE_SIDE + parts[0]) * _TILE_SIDE + parts[1], return_inverse=True)[
-        1
-    ]
+    return np.unique((region * side + parts[0]) * side + parts[1], return_inverse=True)[1]
 
 
 def _least_drawn(sample: NDArray[np.void]) -> NDArray[np.void]:

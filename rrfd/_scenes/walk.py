@@ -1,14 +1,14 @@
-"""The one walk over a raster: a tile at a time, with the local key summed over each tile's cells.
+"""How a raster is walked: its cells and tiles, with the local key summed over each tile's cells.
 
 Windows, maps and segmentation differ only in their grid, in how they score a tile and in where
 the scores go.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,11 +16,8 @@ from .._core import kernels
 from .._features.local import whole_pools
 from .._io.raster import Raster
 from .._utils.packing import triangle_index
-from .._utils.progress import counted
 from .._utils.types import Box, Cuts, Floats, Mask
 from .wild import guarded_cell_sums, read_within_limits
-
-Scores = TypeVar("Scores")
 
 TILE_BYTES = 200 << 20  # of cell sums
 TILE_SIDE = 2048  # in the image's own pixels
@@ -185,20 +182,3 @@ class CellSums(NamedTuple):
             starts = np.clip(middles - width // 2, 0, count - width).astype(np.int64)
             ranges.append(np.stack([starts, starts + width], axis=1))
         return self.boxes(*ranges).reshape(-1, self.sums.shape[2])
-
-
-def walk(
-    grid: Grid,
-    score: Callable[[Tile], Scores],
-    output: Callable[[Tile, Scores], object],
-    sites: Box | None = None,
-    progress: bool = False,
-) -> None:
-    """Score each tile of these sites, or of all, and hand its scores to ``output``.
-
-    Only one tile is held at a time. Threads share the work within it.
-    """
-    for core in counted(grid.cores(sites), progress, grid.tile_count(sites)):
-        tile = Tile(grid, core)
-        output(tile, score(tile))
-        del tile  # before the next one is read

@@ -17,9 +17,10 @@ from .._io.sources import Picture, source
 from .._utils.checks import check_count
 from .._utils.errors import ImageError
 from .._utils.limits import MIN_SIDE, check_result_size
+from .._utils.progress import counted
 from .._utils.threads import check_n_jobs, run_all, spans
-from .._utils.types import Cuts, Floats
-from .walk import Axis, Grid, Tile, affordable_cells, affordable_sites, walk
+from .._utils.types import Cuts
+from .walk import Axis, Grid, Tile, affordable_cells, affordable_sites
 
 _TASK_PIXELS = 1 << 19
 
@@ -97,24 +98,21 @@ def describe_windows(
     result = empty_columns(settings, raster.channels, (rows, columns))
     result["depths"][:] = raster.depth
 
-    def score(tile: Tile) -> dict[str, Floats]:
-        """The Radon keys are large, so they go straight into the result."""
+    def describe_tile(tile: Tile) -> None:
         ranges = [
             axis.needs[sites] - cells.start
             for axis, sites, cells in zip(grid.axes, tile.core, tile.cells, strict=True)
         ]
         part = {name: column[tile.core] for name, column in result.items()}
         _describe_crops(part, tile, ranges, settings, n_jobs)
-        if not settings.local:
-            return {}
-        cells = tile.local_key(n_jobs)
-        return {**split_keys(cells.boxes(*ranges), raster.channels), "centres": cells.centres}
+        if settings.local:
+            cells = tile.local_key(n_jobs)
+            for name, values in split_keys(cells.boxes(*ranges), raster.channels).items():
+                part[name][:] = values
+            part["centres"][:] = cells.centres
 
-    def output(tile: Tile, statistics: dict[str, Floats]) -> None:
-        for name, values in statistics.items():
-            result[name][tile.core] = values
-
-    walk(grid, score, output, progress=progress)
+    for core in counted(grid.cores(), progress, grid.tile_count()):
+        describe_tile(Tile(grid, core))
     flat = {name: column.reshape(-1, *column.shape[2:]) for name, column in result.items()}
     return Descriptors(settings, raster.channels, flat, (rows, columns))
 

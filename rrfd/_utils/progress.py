@@ -21,6 +21,8 @@ def with_progress(
             yield result
 
 
-def counted(tiles: Iterable[Result], progress: bool, count: int) -> Iterator[Result]:
-    """Yield each of ``count`` tiles, with a bar if ``progress`` is set."""
-    return with_progress(((1, tile) for tile in tiles), progress, count, "tile")
+def counted(
+    results: Iterable[Result], progress: bool, count: int, unit: str = "tile"
+) -> Iterator[Result]:
+    """Yield each of ``count`` results, one for each unit, with a bar if ``progress`` is set."""
+    return with_progress(((1, result) for result in results), progress, count, unit)

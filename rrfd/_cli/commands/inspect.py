@@ -10,12 +10,13 @@ from typing import Any
 import rrfd
 
 from ..._io.marks import MARKED, is_marked
+from ..._learn.detector import Detector
 from ..._scenes.defects import Defect
 from ..._scenes.drawing import write_drawing
 from ..._utils import threads
 from ..._utils.blas import single_threaded_blas
 from ..._utils.errors import ImageError
-from ..._utils.progress import with_progress
+from ..._utils.progress import counted
 from ..._utils.text import Row
 from ...datasets import list_images
 from ..detectors import add_false_alarms_option, load_detector
@@ -66,24 +67,25 @@ def _on_cluster(job: Job, detector: Any, paths: list[str]) -> dict[str, Finding]
 
 def _here(job: Job, detector: Any, paths: list[str]) -> dict[str, Finding]:
     arguments, threshold = job.arguments, detector.threshold_
+    model: Detector = detector._model
     maps = _map_paths(paths, arguments.maps) if arguments.maps else dict.fromkeys(paths)
     for folder in {os.path.dirname(path) for path in maps.values() if path}:
         os.makedirs(folder, exist_ok=True)
     outputs = ((path, MARKED) for path in maps.values())
     job.check_outputs(*outputs, inputs=[*maps, arguments.model, arguments.mask])
 
-    def inspect(path: str) -> tuple[int, Finding | ImageError]:
+    def inspect(path: str) -> Finding | ImageError:
         target = maps[path]
         keep = partial(write_drawing, path=target, force=arguments.force) if target else None
         try:
             alone = job.progress and len(maps) == 1
-            return 1, detector._model.inspect(job.source(path), threshold, job.n_jobs, alone, keep)
+            return model.inspect(job.source(path), threshold, job.n_jobs, alone, keep)
         except ImageError as error:
-            return 1, error
+            return error
 
     found = {}
     with single_threaded_blas():
-        results = with_progress(threads.run(inspect, maps, job.n_jobs), job.progress, len(maps))
+        results = counted(threads.run(inspect, maps, job.n_jobs), job.progress, len(maps), "image")
         for path, result in zip(maps, results, strict=True):
             if isinstance(result, ImageError):
                 job.report_skipped(str(result))
