@@ -5,7 +5,7 @@ A task carries its own inputs and nothing is scattered, so Dask can rerun a lost
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import replace
 from functools import partial, reduce
 from pathlib import Path
@@ -43,6 +43,7 @@ from ._utils.cluster import Feeder, Opaque
 from ._utils.digests import digest
 from ._utils.errors import FormatError
 from ._utils.outputs import check_output
+from ._utils.progress import Progress
 from ._utils.threads import spans
 from ._utils.types import Box, Mask, StrPath
 
@@ -68,7 +69,7 @@ def describe(
     chunk_size: int | None = None,
     masks: Any = None,
     nodata: float | None = None,
-    progress: bool = False,
+    progress: Progress = False,
     n_jobs: int | None = None,
     force: bool = False,
     **settings: Any,
@@ -91,8 +92,8 @@ def describe(
         One for each image, or None; True inside.
     nodata : float, optional
         A pixel value that stands for outside the mask.
-    progress : bool, default False
-        Show a progress bar on stderr.
+    progress : bool or callable, default False
+        True shows a bar on stderr. A function is called with ``(done, total)``.
     n_jobs : int, optional
         Has no effect: each task takes one of the cluster's threads.
     force : bool, default False
@@ -175,7 +176,7 @@ def predict(
     *,
     method: str = "predict",
     chunk_size: int | None = None,
-    progress: bool = False,
+    progress: Progress = False,
 ) -> Any:
     """Call a fitted model on a cluster.
 
@@ -191,8 +192,8 @@ def predict(
         The method to call, such as ``"predict_proba"``.
     chunk_size : int, optional
         Images in a task; by default up to 256.
-    progress : bool, default False
-        Show a progress bar on stderr.
+    progress : bool or callable, default False
+        True shows a bar on stderr. A function is called with ``(done, total)``.
 
     Returns
     -------
@@ -206,13 +207,19 @@ def predict(
         tasks: Iterable[Any] = (_Part.of(images, some) for some in feeder.spans())
     else:
         tasks = _task_chunks(sources(images), feeder)
-    shared = feeder.client.submit(_single_threaded, Opaque(model), pure=False)
+    shared = feeder.client.submit(_single_threaded, Opaque(_silenced(model)), pure=False)
     parts = list(feeder.map(partial(_call, method=method), tasks, progress, shared))
     if not parts:
         return getattr(model, method)([])
     if isinstance(parts[0], tuple):
         return tuple(map(np.concatenate, zip(*parts, strict=True)))
     return np.concatenate(parts)
+
+
+def _silenced(model: Any) -> Any:
+    """The model without its function for progress, which may not bear being sent."""
+    quiet = callable(getattr(model, "progress", None))
+    return copy(model).set_params(progress=False) if quiet else model
 
 
 def _single_threaded(model: Opaque) -> Any:

@@ -21,8 +21,9 @@ from .._scenes.drawing import Drawing, render
 from .._scenes.maps import check_map_sizes
 from .._scenes.painting import OUTPUTS
 from .._utils.checks import check_choice
+from .._utils.progress import Progress, in_stages
 from .._utils.threads import check_n_jobs
-from .._utils.types import Floats
+from .._utils.types import Codes, Floats
 from .base import HoldsModel, TakesImages
 from .labels import encode_groups, encode_labels, label_accuracy
 
@@ -66,8 +67,8 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
         descriptors given to ``fit``. 1 gives the vectors of rrfd 0.1.0.
     n_jobs : int, optional
         Threads to use. Unlike scikit-learn's, the default is all cores.
-    progress : bool, default False
-        Show progress bars on stderr.
+    progress : bool or callable, default False
+        True shows a bar on stderr. A function is called with ``(done, total)``.
 
     Examples
     --------
@@ -93,7 +94,7 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
         bin_size: float = 0.1,
         recipe: int | None = None,
         n_jobs: int | None = None,
-        progress: bool = False,
+        progress: Progress = False,
     ) -> None:
         self.illumination = illumination
         self.oriented = oriented
@@ -137,9 +138,10 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
         groups = encode_groups(groups, blank)
         if self.reject is not None:
             with_unknown(classes, self.unknown_label)  # refuses a label that is taken
-        model = fit_classifier(
-            images, classes, codes, groups, settings, embedding, self.n_jobs, self.progress
-        )
+        with in_stages(self.progress, int(np.sum(~blank))) as progress:
+            model = fit_classifier(
+                images, classes, codes, groups, settings, embedding, self.n_jobs, progress
+            )
         if self.reject is not None:
             model.discriminant.novelty_threshold(self.reject)  # refuses if none was held out
         return self._holding(model)
@@ -308,6 +310,28 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
             About 1 for familiar images, and more for strange ones.
         """
         return self._model.predict(X, n_jobs=self.n_jobs, progress=self.progress, novelty=True)[2]
+
+    def suggest(self, X: Any, n: int = 20) -> Codes:
+        """Pick the unlabelled images whose labels would teach this classifier most.
+
+        Those are images that lie between two classes or outside them all, and that differ from one
+        another. Several small rounds, with a fit after each, teach more than one large one.
+
+        Parameters
+        ----------
+        X : collection of images, or Descriptors
+            Images as :func:`rrfd.describe` takes them, or descriptors made with ``local=True``.
+            They are read once, and memory does not grow with their number.
+        n : int, default 20
+            How many to pick, up to 10,000.
+
+        Returns
+        -------
+        ndarray of int
+            Positions in ``X``, the most useful first. There are fewer than ``n`` only if ``X``
+            has fewer images.
+        """
+        return self._model.suggest(X, n, self.n_jobs, self.progress)
 
     def predict_map(
         self,

@@ -20,7 +20,7 @@ from .._scenes.defects import Defect
 from .._scenes.drawing import Drawing, render
 from .._utils.blas import single_threaded_blas
 from .._utils.checks import check_choice, check_count
-from .._utils.progress import counted
+from .._utils.progress import Progress, counted
 from .._utils.threads import check_n_jobs, run
 from .._utils.types import Codes, Floats
 from .base import HoldsModel, TakesImages
@@ -47,8 +47,8 @@ class DefectDetector(HoldsModel[Detector], TakesImages, OutlierMixin, BaseEstima
         First average blocks of this many pixels a side, for textures coarser than about 30 pixels.
     n_jobs : int, optional
         Threads to use. Unlike scikit-learn's, the default is all cores.
-    progress : bool, default False
-        Show progress bars on stderr.
+    progress : bool or callable, default False
+        True shows a bar on stderr. A function is called with ``(done, total)``.
 
     Examples
     --------
@@ -72,7 +72,7 @@ class DefectDetector(HoldsModel[Detector], TakesImages, OutlierMixin, BaseEstima
         illumination: str = "gain",
         downscale: int = 1,
         n_jobs: int | None = None,
-        progress: bool = False,
+        progress: Progress = False,
     ) -> None:
         self.false_alarms = false_alarms
         self.illumination = illumination

@@ -20,6 +20,7 @@ from .._scenes.drawing import Drawing, render
 from .._scenes.painting import OUTPUTS
 from .._scenes.pixel_features import scales_of
 from .._utils.checks import check_choice, check_count, check_flag
+from .._utils.progress import Progress
 from .._utils.threads import check_n_jobs
 from .base import HoldsModel, TakesImages
 
@@ -47,8 +48,8 @@ class Segmenter(HoldsModel[PixelClassifier], TakesImages, BaseEstimator):
         The number that stands for no label. Give None for masks in which 0 is a class.
     n_jobs : int, optional
         Threads to use. Unlike scikit-learn's, the default is all cores.
-    progress : bool, default False
-        Show progress bars on stderr.
+    progress : bool or callable, default False
+        True shows a bar on stderr. A function is called with ``(done, total)``.
 
     Examples
     --------
@@ -70,7 +71,7 @@ class Segmenter(HoldsModel[PixelClassifier], TakesImages, BaseEstimator):
         downscale: int = 1,
         unlabelled: int | None = 0,
         n_jobs: int | None = None,
-        progress: bool = False,
+        progress: Progress = False,
     ) -> None:
         self.illumination = illumination
         self.oriented = oriented

@@ -19,7 +19,7 @@ from .._io.sources import Picture, Source, sources
 from .._radon.keys import radon_keys
 from .._utils.errors import ImageError
 from .._utils.limits import check_result_size
-from .._utils.progress import with_progress
+from .._utils.progress import Progress, with_progress
 from .._utils.threads import check_n_jobs, run, spans
 from .descriptors import Descriptors, concatenate, empty_columns, row_bytes
 from .local import vector_statistics
@@ -44,7 +44,7 @@ def describe(
     local: bool = False,
     masks: Any = None,
     n_jobs: int | None = None,
-    progress: bool = False,
+    progress: Progress = False,
     *,
     nodata: float | None = None,
     downscale: int = 1,
@@ -76,8 +76,8 @@ def describe(
         One for each image, or None; True inside.
     n_jobs : int, optional
         Threads to use; all cores by default. It never changes the result.
-    progress : bool, default False
-        Show a progress bar on stderr.
+    progress : bool or callable, default False
+        True shows a bar on stderr. A function is called with ``(done, total)``.
     nodata : float, optional
         A pixel value that stands for outside the mask.
     downscale : int, default 1
@@ -114,7 +114,7 @@ def describe(
 
 
 def as_descriptors(
-    images: Any, settings: Settings, n_jobs: int | None, progress: bool = False, count: int = 0
+    images: Any, settings: Settings, n_jobs: int | None, progress: Progress = False, count: int = 0
 ) -> Descriptors:
     """Describe images, or check that descriptors have these settings.
 
@@ -169,7 +169,7 @@ def map_descriptors(
     images: Any,
     settings: Settings,
     n_jobs: int | None,
-    progress: bool = False,
+    progress: Progress = False,
     count: int = 0,
 ) -> Iterator[Result]:
     """Yield ``work`` of each chunk's descriptors, in order. No other chunk is kept meanwhile."""

@@ -1,6 +1,6 @@
 """The default classifier: from images to labels, probabilities, novelty and maps."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from numbers import Real
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from .._features.describing import map_descriptors, stack
+from .._features.describing import count_of, map_descriptors, stack
 from .._features.descriptors import Descriptors
 from .._features.distances import prepare_terms
 from .._features.embedding import Embedding
@@ -23,12 +23,17 @@ from .._scenes.drawing import Drawing
 from .._scenes.maps import map_grid, texture_drawing
 from .._scenes.painting import Painter
 from .._utils.blas import single_threaded_blas
-from .._utils.types import Floats, Vectors
+from .._utils.checks import check_count
+from .._utils.progress import Progress
+from .._utils.types import Codes, Floats, Vectors
 from .colour import colour_of, is_neutral
 from .footprint import Footprint
 from .kernel_discriminant import KernelDiscriminant
 from .near_copies import NearCopies
+from .suggesting import MAX_SUGGESTIONS, appraise, most_instructive
 from .unknown import with_unknown
+
+_Work = Callable[[KernelDiscriminant, Vectors, Floats | None], Floats]
 
 
 class Anchors:
@@ -90,7 +95,7 @@ class Classifier:
     def check_collection(self, images: Any) -> None:
         refuse_one_image(images, self.embedding.channels, self.settings.alpha)
 
-    def scores(self, images: Any, n_jobs: int | None = None, progress: bool = False) -> Floats:
+    def scores(self, images: Any, n_jobs: int | None = None, progress: Progress = False) -> Floats:
         """Log probabilities, up to a constant a row."""
         even = [0.0] * len(self.classes)
         return self._apply(KernelDiscriminant.scores, even, images, n_jobs, progress)
@@ -101,7 +106,7 @@ class Classifier:
         reject: float | None = None,
         unknown_label: Any = None,
         n_jobs: int | None = None,
-        progress: bool = False,
+        progress: Progress = False,
         novelty: bool = False,
     ) -> Answers:
         """Classify the images. Their novelty is NaN unless ``novelty`` or ``reject`` needs it."""
@@ -126,6 +131,24 @@ class Classifier:
         needs_unknown = reject is not None or np.any(codes < 0)
         labels = with_unknown(self.classes, unknown_label) if needs_unknown else self.classes
         return Answers(labels[codes.astype(np.intp)], *rest)
+
+    def suggest(
+        self, images: Any, count: int, n_jobs: int | None = None, progress: Progress = False
+    ) -> Codes:
+        """The rows of the ``count`` images that are most worth labelling, the best first."""
+        count = check_count("n", count)
+        if min(count, count_of(images) or count) > MAX_SUGGESTIONS:
+            raise ValueError(
+                f"n is {count:,}, past the limit of {MAX_SUGGESTIONS:,}; ask for fewer."
+            )
+        blank = [-1.0] * (2 + len(self.discriminant.similarity.centre))
+
+        def padded(*keys: Any) -> Floats:  # the grey model's points are shorter
+            rows = appraise(*keys)
+            return np.pad(rows, ((0, 0), (0, len(blank) - rows.shape[1])))
+
+        with single_threaded_blas():
+            return most_instructive(self._chunks(padded, blank, images, n_jobs, progress), count)
 
     def drawing(self, raster: Raster, window: int, stride: int, output: str) -> Drawing:
         """This model's map of a raster, which leaves out the Radon keys."""
@@ -164,19 +187,18 @@ class Classifier:
             return [(self.grey if neutral.any() else self, slice(None))]
         return [(self.grey, neutral), (self, ~neutral)]
 
-    def _apply(
-        self,
-        work: Callable[[KernelDiscriminant, Vectors, Floats | None], Floats],
-        blank: list[float],
-        images: Any,
-        n_jobs: int | None,
-        progress: bool,
-    ) -> Floats:
+    def _apply(self, work: _Work, blank: list[float], *arguments: Any) -> Floats:
+        """All the rows of ``_chunks``."""
+        with single_threaded_blas():
+            return stack(self._chunks(work, blank, *arguments), len(blank))
+
+    def _chunks(
+        self, work: _Work, blank: list[float], images: Any, n_jobs: int | None, progress: Progress
+    ) -> Iterator[Floats]:
         """A row of ``work`` for each image, from its vector and its distances to the anchors.
 
         ``blank`` is the row for a window that has no pixel inside its mask.
         """
-
         self.check_collection(images)
 
         def on_chunk(part: Descriptors) -> Floats:
@@ -188,10 +210,8 @@ class Classifier:
             out[part._blank()] = blank
             return out
 
-        with single_threaded_blas():
-            settings = replace(self.settings, recipe=self.settings.recipe.for_vectors)
-            parts = map_descriptors(on_chunk, images, settings, n_jobs, progress)
-            return stack(parts, len(blank))
+        settings = replace(self.settings, recipe=self.settings.recipe.for_vectors)
+        return map_descriptors(on_chunk, images, settings, n_jobs, progress)
 
 
 def check_reject(reject: object) -> None:

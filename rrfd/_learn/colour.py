@@ -1,8 +1,11 @@
 """Telling real colour from grey that is stored as RGB, with rounding or codec noise."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from .._features.embedding import plane_moments
+from .._features.descriptors import Descriptors
+from .._features.embedding import Embedding, plane_moments
 from .._utils.types import Codes, Floats, Mask
 
 # Strengths of colour, as shares of the brightness.
@@ -37,7 +40,18 @@ def class_colours(colours: Floats, codes: Codes) -> Floats:
     return np.array([np.median(colours[codes == code], axis=0) for code in range(codes.max() + 1)])
 
 
-def has_real_colour(colours: Floats, codes: Codes) -> bool:
+def embedding_for(
+    described: Descriptors, codes: Codes, options: Embedding
+) -> tuple[Embedding, Floats]:
+    """The labelled images' embedding, grey unless their colour is real; and their colours."""
+    embedding, columns = options.fitted_to(described), described.columns
+    if embedding.channels != 3:
+        return embedding, np.empty((0, 3))
+    colours = colour_of(columns["local"], columns["centres"], embedding.illumination)
+    return replace(embedding, channels=3 if _has_real_colour(colours, codes) else 1), colours
+
+
+def _has_real_colour(colours: Floats, codes: Codes) -> bool:
     """Whether some class is plainly coloured, or faint colour tells the classes apart."""
     typical = class_colours(colours, codes)
     if is_neutral(typical).all():

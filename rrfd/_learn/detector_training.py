@@ -13,7 +13,7 @@ from .._io.raster import Raster
 from .._io.sources import Source
 from .._scenes.inspection import Frame, Windows, draw_windows, frame_of
 from .._utils.blas import single_threaded_blas
-from .._utils.progress import counted
+from .._utils.progress import Progress, counted, in_stages
 from .._utils.threads import run
 from .._utils.types import Codes, Floats
 from .alarms import calibrate_alarms
@@ -42,7 +42,7 @@ def fit_detector(
     illumination: str,
     downscale: int,
     n_jobs: int | None,
-    progress: bool,
+    progress: Progress,
 ) -> Detector:
     """Fit to images that are nearly all good. Without ``groups``, near copies are found."""
     alpha, same = find_alpha(images)[1], SameChannels()
@@ -57,8 +57,9 @@ def fit_detector(
 
         return list(counted(run(opened, range(len(rows)), n_jobs), progress, len(rows), "image"))
 
-    with single_threaded_blas():
-        drawn = _at_most(_MOST_IMAGES, len(images))
+    drawn = _at_most(_MOST_IMAGES, len(images))
+    readings = 2 * len(drawn) + min(len(drawn), _MOST_SCORED)
+    with single_threaded_blas(), in_stages(progress, readings) as progress:
         seen: list[_Seen] = each(lambda _, raster: _look(raster, illumination), drawn)
         focus = _focus(np.array([one.frame.detail for one in seen]))
         sharp = np.array([not focus.heat(one.frame.detail) for one in seen])

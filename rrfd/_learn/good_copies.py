@@ -50,12 +50,8 @@ def copy_groups(images: list[Likeness], n_jobs: int | None) -> Codes:
     """
     vectors, sketches, grains = zip(*images, strict=True)
     count = len(images)
-    # The search sees only a few neighbours, so it could split many exact copies into cliques.
-    distinct, firsts, which = np.unique(vectors, True, True, axis=0)
-    codes = np.zeros(len(firsts), np.intp)
-    groups = near_copy_groups(distinct, np.array(sketches)[firsts], codes, None, n_jobs)[
-        which.ravel()
-    ]
+    codes = np.zeros(count, np.intp)
+    groups = near_copy_groups(np.array(vectors), np.array(sketches), codes, None, n_jobs)
     alike = np.flatnonzero(np.bincount(groups)[groups] > max(_MOST_COPIES, count / 2))
     if alike.size:
         first, *others = (grains[row] for row in alike[: 2 * _MOST_COPIES])

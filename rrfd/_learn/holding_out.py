@@ -69,7 +69,7 @@ class HeldOut:
 
     def _make_folds(self, rows: Codes, n_jobs: int | None) -> Codes:
         """Summarise what each fold leaves, and return those of the rows that can be judged."""
-        codes, fold_of = self.codes, _deal(self.codes, self.groups)
+        codes, fold_of = self.codes, deal(self.codes, self.groups)
         # A row can be judged only by a fit that has its class and a rival.
         judged, rests = np.zeros(len(codes), bool), {}
         for fold in np.unique(fold_of):
@@ -82,7 +82,7 @@ class HeldOut:
         return rows
 
 
-def _deal(codes: Codes, groups: Codes) -> Codes:
+def deal(codes: Codes, groups: Codes) -> Codes:
     """Deal the groups into folds, class by class, so that each fold has some of every class."""
     _, first, group_of = np.unique(groups, return_index=True, return_inverse=True)
     turn = np.argsort(np.argsort(codes[first], kind="stable"))

@@ -51,10 +51,45 @@ def near_copy_groups(
 ) -> Codes:
     """Number the images so that near copies within a class share a number.
 
-    With ``rows``, only the copies of those images are looked for. Descriptors of recipe 1 have
-    sketches of no length, so their vectors alone decide.
+    With ``rows``, only the copies of those images are looked for.
     """
-    rows = np.arange(len(codes)) if rows is None else rows
+    first, second = near_copy_pairs(vectors, sketches, codes, rows, n_jobs).T
+    return linked(first, second, len(codes))
+
+
+def near_copy_pairs(
+    vectors: Vectors,
+    sketches: NDArray[np.uint16],
+    codes: Codes,
+    rows: Codes | None = None,
+    n_jobs: int | None = None,
+) -> Codes:
+    """Pairs of rows that link each set of near copies within a class: (pairs, 2).
+
+    Descriptors of recipe 1 have sketches of no length, so their vectors alone decide.
+    """
+    # The search sees only a few neighbours, so it could split many exact copies into cliques.
+    kept, stand_in = distinct_rows(np.column_stack([codes.astype(vectors.dtype), vectors]))
+    if len(kept) < len(codes):
+        vectors, sketches = vectors[kept], sketches[kept]
+    asked = np.arange(len(kept)) if rows is None else stand_in[rows]
+    found = kept[_search(vectors, sketches, codes[kept], asked, n_jobs)]
+    pairs = np.vstack([found, np.column_stack([kept[stand_in], np.arange(len(codes))])])
+    return np.unique(np.sort(pairs[pairs[:, 0] != pairs[:, 1]], axis=1), axis=0)
+
+
+def distinct_rows(table: NDArray[Any]) -> tuple[Codes, Codes]:
+    """The first of each set of equal rows, in order, and which of those stands for each row."""
+    records = np.add(table, 0, order="C").view(f"V{table[0].nbytes}").ravel()  # -0 becomes 0
+    _, firsts, which = np.unique(records, True, True)
+    kept = np.sort(firsts)
+    return kept, np.searchsorted(kept, firsts[which])
+
+
+def _search(
+    vectors: Vectors, sketches: NDArray[np.uint16], codes: Codes, rows: Codes, n_jobs: int | None
+) -> Codes:
+    """Pair each of the rows with its near copies, among images that all differ."""
     candidates = by_texture = _nominate(vectors, codes, rows, _BY_TEXTURE)
     if sketches.size:  # another exposure can change the vector more than another specimen does
         parts = (_details(sketches[some]) for some in spans(len(sketches), 4096))
@@ -72,13 +107,20 @@ def near_copy_groups(
         return np.asarray(same)
 
     confirmed = np.concatenate(list(run(confirm, spans(len(rows), _TASK_ROWS), n_jobs)))
-    return linked(rows.repeat(confirmed.sum(axis=1)), candidates[confirmed], len(codes))
+    return np.column_stack([rows.repeat(confirmed.sum(axis=1)), candidates[confirmed]])
 
 
 def linked(first: Codes, second: Codes, count: int) -> Codes:
     """Number ``count`` things so that ``first[i]`` and ``second[i]`` share a number."""
     links = coo_array((np.ones(len(first)), (first, second)), shape=(count, count))
     return np.asarray(connected_components(links, directed=False)[1], np.intp)
+
+
+def join_groups(first: Codes, second: Codes) -> Codes:
+    """Number the sets of images that either grouping links."""
+    count = len(first)
+    second = np.unique(second, return_inverse=True)[1]
+    return linked(first, count + second, 2 * count)[first]
 
 
 def summarise_copies(codes: Codes, groups: Codes) -> NearCopies:

@@ -13,7 +13,7 @@ from .._scenes.exposure import Exposures
 from .._scenes.pixel_features import PixelFeatures
 from .._scenes.strokes import Strokes
 from .._utils.blas import single_threaded_blas
-from .._utils.progress import counted
+from .._utils.progress import Progress, counted
 from .._utils.types import Codes
 from .pixel_choice import SPIRAL, choose, hold_out
 from .pixel_network import Effort, PixelTable
@@ -33,7 +33,7 @@ def fit_pixel_classifier(
     oriented: bool,
     alpha: bool,
     n_jobs: int | None,
-    progress: bool,
+    progress: Progress,
 ) -> PixelClassifier:
     """Fit to pairs of functions that open an image and its label image."""
     strokes, same, channels, depths = Strokes(unlabelled), SameChannels(), [], []

@@ -17,6 +17,7 @@ from .._scenes.painting import Painter
 from .._scenes.sampling import sample_windows
 from .._scenes.walk import Tile
 from .._utils.checks import check_count
+from .._utils.progress import Progress, in_stages
 from .._utils.threads import check_n_jobs
 from .._utils.types import Floats
 from .clustering import cluster, slow_directions
@@ -41,7 +42,7 @@ def segment(
     downscale: int = 1,
     n_jobs: int | None = None,
     out: Any = None,
-    progress: bool = False,
+    progress: Progress = False,
 ) -> Any:
     """Divide an image into textures, with no training.
 
@@ -73,8 +74,8 @@ def segment(
     out : array or path, optional
         Where to write the map, a tile at a time: a NumPy, memory-mapped or Zarr array, or a
         ``.tif``, ``.png`` or ``.npy`` file. It is returned in the map's place.
-    progress : bool, default False
-        Show a progress bar on stderr.
+    progress : bool or callable, default False
+        True shows a bar on stderr. A function is called with ``(done, total)``.
 
     Returns
     -------
@@ -89,10 +90,11 @@ def segment(
     [0, 1]
     """
     rasters = cache(lambda: [Raster.open(image, mask, nodata, downscale)])
-    (drawing,) = find_textures(
-        rasters, n_textures, window, stride, illumination, oriented, n_jobs, progress
-    )
-    return render(drawing, n_jobs, out, progress)
+    with in_stages(progress) as progress:
+        (drawing,) = find_textures(
+            rasters, n_textures, window, stride, illumination, oriented, n_jobs, progress
+        )
+        return render(drawing, n_jobs, out, progress)
 
 
 def find_textures(
@@ -103,7 +105,7 @@ def find_textures(
     illumination: str,
     oriented: bool,
     n_jobs: int | None,
-    progress: bool,
+    progress: Progress,
 ) -> Iterator[Drawing]:
     """A drawing of each slice that ``rasters`` opens, from one clustering of them all."""
     if check_count("n_textures", n_textures) > MAX_TEXTURES:

@@ -59,10 +59,13 @@ class Similarity:
         widened = np.minimum(self.spacings * (trained_on / side) ** 2, _WIDEST_SPACING / side)
         return replace(self, spacings=np.maximum(self.spacings, widened))
 
+    def points(self, vectors: Vectors) -> Floats:
+        """The vectors in the landmarks' space, where distances are Euclidean."""
+        return np.asarray((vectors - self.centre) @ self.metric, np.float64)
+
     def features(self, vectors: Vectors, distances: Floats | None) -> tuple[Floats, Floats]:
         """The features, and how familiar each image is: 1 near a landmark, falling to 0."""
-        points = np.asarray((vectors - self.centre) @ self.metric, np.float64)
-        local = squared_distances(points, self.landmarks)
+        local = squared_distances(self.points(vectors), self.landmarks)
         excess = np.maximum((local / self.spacings).min(axis=1) / _REACH, 1)
         both = (
             local if distances is None else np.hstack([local, np.sqrt(distances / self.radon_unit)])

@@ -19,16 +19,17 @@ from .._features.embedding import Embedding
 from .._features.settings import Settings
 from .._io.sources import sources
 from .._utils.blas import single_threaded_blas
+from .._utils.progress import Progress
 from .._utils.threads import spans
-from .._utils.types import Codes, Floats, Mask, Vectors
+from .._utils.types import Codes, Mask, Vectors
 from .camera import camera_directions
 from .classifier import Anchors, Classifier
-from .colour import class_colours, colour_of, has_real_colour, is_neutral
+from .colour import class_colours, embedding_for, is_neutral
 from .footprint import footprint_of
 from .holding_out import rows_to_hold_out
 from .kernel_discriminant import fit_discriminant
 from .metric import MOST_TRIED, Nuisance, vector_parts
-from .near_copies import NearCopies, near_copy_groups, summarise_copies
+from .near_copies import NearCopies, distinct_rows, near_copy_groups, summarise_copies
 from .similarity import ANCHORS, LANDMARKS, Samples, radon_scales, spread_over_classes
 
 # What can be indexed by rows: descriptors, or an object array of images that are not yet opened.
@@ -56,7 +57,7 @@ def fit_classifier(
     settings: Settings,
     embedding: Embedding,
     n_jobs: int | None = None,
-    progress: bool = False,
+    progress: Progress = False,
 ) -> Classifier:
     """Fit to images whose labels are ``classes[codes]``. Those whose code is -1 are left out.
 
@@ -72,12 +73,7 @@ def fit_classifier(
     first = np.sort(spread_over_classes(codes, max(LANDMARKS, len(classes))))
     rest = np.setdiff1d(np.arange(len(codes)), first)
     described = as_descriptors(images[used[first]], settings, n_jobs, progress)
-    embedding, colours = embedding.fitted_to(described), np.empty((0, 3))
-    if embedding.channels == 3:
-        columns = described.columns
-        colours = colour_of(columns["local"], columns["centres"], embedding.illumination)
-        if not has_real_colour(colours, codes[first]):
-            embedding = replace(embedding, channels=1)
+    embedding, colours = embedding_for(described, codes[first], embedding)
     anchor_rows = spread_over_classes(codes, ANCHORS)
     anchors = Anchors(described[np.searchsorted(first, anchor_rows)], embedding)
 
@@ -98,7 +94,7 @@ def fit_classifier(
         fingerprints, sketches, *measured = _in_rows(parts(), np.concatenate([first, rest]))
         samples, copies = Samples._make(measured), NearCopies()
         among_anchors = samples.distances[anchor_rows]
-        kept, stand_in = _distinct_rows(np.column_stack([codes, fingerprints]))
+        kept, stand_in = distinct_rows(np.column_stack([codes, fingerprints]))
         if len(kept) < len(codes):  # exact duplicates count once
             samples, sketches = samples.take(kept), sketches[kept]
         if groups is None:
@@ -130,13 +126,6 @@ def fit_classifier(
     ):
         return model
     return replace(model, grey=grey)
-
-
-def _distinct_rows(table: Floats) -> tuple[Codes, Codes]:
-    """The first of each set of equal rows, in order, and which of those stands for each row."""
-    _, firsts, which = np.unique(table, True, True, axis=0)
-    kept = np.sort(firsts)
-    return kept, np.searchsorted(kept, firsts[which.ravel()])
 
 
 def _nuisance(

@@ -16,7 +16,7 @@ from .._io.raster import relative
 from .._utils.blas import single_threaded_blas
 from .._utils.limits import check_result_size
 from .._utils.outputs import check_apart
-from .._utils.progress import counted
+from .._utils.progress import Progress, counted
 from .._utils.types import Box, Mask, StrPath
 from .walk import CellGrid, Tile
 
@@ -56,7 +56,7 @@ def render(
     drawing: Drawing,
     n_jobs: int | None,
     out: Any = None,
-    progress: bool = False,
+    progress: Progress = False,
     sites: Box | None = None,
 ) -> Any:
     """The map of these cells, or of all, in the image's own pixels.

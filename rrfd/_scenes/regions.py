@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._features.describing import describe
+from .._features.describing import as_descriptors, describe
 from .._features.descriptors import Descriptors, empty_columns
 from .._io.sources import Source, source
 from .._utils.limits import MIN_SIDE
@@ -55,9 +55,8 @@ def describe_regions(
     """
     from scipy.ndimage import value_indices
 
-    options["local"] = local
-    quiet: dict[str, Any] = options | {"progress": False}
-    settings = describe([], **quiet).settings  # checks the options before the image is read
+    progress = options.pop("progress", False)
+    settings = describe([], local=local, **options).settings  # checks them before any reading
     given = source(image, nodata=nodata)
     pixels, mask, depth = given.load()
     labels = np.asarray(labels)
@@ -77,7 +76,8 @@ def describe_regions(
         picture, inside = _cut_out(pixels[ys, xs], *_gathered(ys, xs), settings.downscale)
         return source(picture, inside, name=f"region {ids[row]} of {given.name}")
 
-    described = describe(map(region, rows), **options)
+    n_jobs = options.get("n_jobs")
+    described = as_descriptors(map(region, rows), settings, n_jobs, progress, len(rows))
     if len(rows) < len(ids):
         channels = pixels.shape[2]
         seen = described

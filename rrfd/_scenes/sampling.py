@@ -10,7 +10,7 @@ from scipy.ndimage import maximum_filter, uniform_filter
 
 from .._core import kernels
 from .._features.embedding import Embedding
-from .._utils.progress import counted
+from .._utils.progress import Progress, counted
 from .._utils.threads import run, spans
 from .._utils.types import Codes, Cuts, Floats, Mask, Vectors
 from .maps import TASK_WINDOWS, MapGrid
@@ -39,7 +39,10 @@ class _Part(NamedTuple):
 
 
 def sample_windows(
-    grids: Callable[[], Iterable[MapGrid]], embedding: Embedding, n_jobs: int | None, progress: bool
+    grids: Callable[[], Iterable[MapGrid]],
+    embedding: Embedding,
+    n_jobs: int | None,
+    progress: Progress,
 ) -> Floats:
     """Vectors of a lattice of windows, then of their neighbours on each side: (5, windows, ...).
 

@@ -17,7 +17,7 @@ from .._io.sources import Picture, source
 from .._utils.checks import check_count
 from .._utils.errors import ImageError
 from .._utils.limits import MIN_SIDE, check_result_size
-from .._utils.progress import counted
+from .._utils.progress import Progress, counted
 from .._utils.threads import check_n_jobs, run_all, spans
 from .._utils.types import Cuts
 from .walk import Axis, Grid, Tile, affordable_cells, affordable_sites
@@ -39,7 +39,7 @@ def describe_windows(
     downscale: int = 1,
     recipe: int | None = None,
     n_jobs: int | None = None,
-    progress: bool = False,
+    progress: Progress = False,
 ) -> Descriptors:
     """Describe every square window of one image.
 
@@ -73,8 +73,8 @@ def describe_windows(
         Which statistics ``local=True`` adds; by default those of the latest recipe.
     n_jobs : int, optional
         Threads to use; all cores by default.
-    progress : bool, default False
-        Show a progress bar on stderr.
+    progress : bool or callable, default False
+        True shows a bar on stderr. A function is called with ``(done, total)``.
 
     Returns
     -------

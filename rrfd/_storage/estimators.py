@@ -32,7 +32,10 @@ def unwrap(estimator: Any) -> tuple[object, Any]:
     if isinstance(estimator, Pipeline):
         return _unwrap_paper([step for _, step in estimator.steps])
     if any(isinstance(estimator, wrapper) for wrapper in _WRAPPERS.values()):
-        return estimator._model, estimator.get_params()
+        parameters = estimator.get_params()
+        if callable(parameters.get("progress")):  # a file holds no code
+            parameters["progress"] = False
+        return estimator._model, parameters
     raise TypeError(
         "rrfd.save takes descriptors, or a fitted RRFDClassifier, Segmenter, DefectDetector, "
         "paper_classifier(), RRFDTransformer or TextureIndex, and then a path; "

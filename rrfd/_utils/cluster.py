@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from distributed import Client, Future, default_client
 
 from .checks import check_count
-from .progress import with_progress
+from .progress import Progress, with_progress
 
 Result = TypeVar("Result")
 
@@ -57,7 +57,7 @@ class Feeder:
             yield slice(start, stop)
 
     def map(
-        self, work: Callable[..., Result], chunks: Iterable[Any], progress: bool, *shared: Any
+        self, work: Callable[..., Result], chunks: Iterable[Any], progress: Progress, *shared: Any
     ) -> Iterator[Result]:
         """Yield ``work(chunk, *shared)`` in order. A chunk is taken only when it is sent."""
         waiting = iter(chunks)
