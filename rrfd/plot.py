@@ -1,5 +1,6 @@
 """Figures, with matplotlib. Each function returns its ``Figure``.
 
+Given ``ax=``, a function draws its main panel there and does not touch pyplot.
 Labels and file names are drawn as plain text, never as TeX or mathtext.
 """
 
@@ -9,7 +10,6 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
@@ -41,7 +41,7 @@ _PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 _MOST_PIXELS_A_SIDE = 2000
 
 
-def sinogram(image: Any, angles: ArrayLike | None = None) -> Figure:
+def sinogram(image: Any, angles: ArrayLike | None = None, *, ax: Axes | None = None) -> Figure:
     """Draw an image beside its Radon transform.
 
     Parameters
@@ -50,24 +50,27 @@ def sinogram(image: Any, angles: ArrayLike | None = None) -> Figure:
         The picture.
     angles : array of float, optional
         In degrees; by default 0, 1, ..., 179.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw the transform alone; by default both go in a new figure.
 
     Returns
     -------
     matplotlib.figure.Figure
-        A new figure.
+        The figure drawn in.
     """
     degrees = np.sort(np.arange(180) if angles is None else np.atleast_1d(angles))
     values = np.atleast_3d(radon(image, degrees)).mean(axis=2)
-    figure, (left, right) = plt.subplots(1, 2, figsize=(9, 4), layout="constrained")
-    _show(left, image, "image")
+    ax = ax or _beside(image, 9, 4)
     offsets = np.arange(len(values)) - (len(values) - 1) / 2
-    mesh = right.pcolormesh(degrees, offsets, values, cmap="magma", rasterized=True)
-    right.set(xlabel="angle α (degrees)", ylabel="offset s (pixels)", title="sinogram")
-    figure.colorbar(mesh, label="line integral")
-    return figure
+    mesh = ax.pcolormesh(degrees, offsets, values, cmap="magma", rasterized=True)
+    ax.set(xlabel="angle α (degrees)", ylabel="offset s (pixels)", title="sinogram")
+    ax.figure.colorbar(mesh, ax=ax, label="line integral")
+    return ax.figure.figure
 
 
-def key_image(image: Any, key: int, angle_step: float = 30, bin_size: float = 0.1) -> Figure:
+def key_image(
+    image: Any, key: int, angle_step: float = 30, bin_size: float = 0.1, *, ax: Axes | None = None
+) -> Figure:
     """Draw an image beside what one key holds of it: the key's Radon pixels, projected back.
 
     Parameters
@@ -80,20 +83,23 @@ def key_image(image: Any, key: int, angle_step: float = 30, bin_size: float = 0.
         Degrees between projections, as in :func:`rrfd.describe`.
     bin_size : float, default 0.1
         Width of the invariants' bins, as in :func:`rrfd.describe`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw what the key holds alone; by default both go in a new figure.
 
     Returns
     -------
     matplotlib.figure.Figure
-        A new figure.
+        The figure drawn in.
     """
     recovered = recovered_image(source(image), key, RadonSettings(angle_step, bin_size))
-    figure, (left, right) = plt.subplots(1, 2, figsize=(8, 4.2), layout="constrained")
-    _show(left, image, "image")
-    _show(right, recovered, f"recovered from key {key}")
-    return figure
+    ax = ax or _beside(image, 8, 4.2)
+    _show(ax, recovered, f"recovered from key {key}")
+    return ax.figure.figure
 
 
-def key_histogram(image: Any, key: int, angle_step: float = 30, bin_size: float = 0.1) -> Figure:
+def key_histogram(
+    image: Any, key: int, angle_step: float = 30, bin_size: float = 0.1, *, ax: Axes | None = None
+) -> Figure:
     """Draw the histogram of one key's pairs, along their two principal axes.
 
     Parameters
@@ -106,20 +112,22 @@ def key_histogram(image: Any, key: int, angle_step: float = 30, bin_size: float 
         Degrees between projections, as in :func:`rrfd.describe`.
     bin_size : float, default 0.1
         Width of the invariants' bins, as in :func:`rrfd.describe`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default in a new figure.
 
     Returns
     -------
     matplotlib.figure.Figure
-        A new figure.
+        The figure drawn in.
     """
     pairs = key_pairs(source(image), key, RadonSettings(angle_step, bin_size))
     pairs -= pairs.mean(axis=0)
     directions = np.linalg.eigh(pairs.T @ pairs)[1]
-    figure, axes = plt.subplots(figsize=(5.2, 4), layout="constrained")
-    mesh = axes.hist2d(pairs @ directions[:, -1], pairs @ directions[:, -2], 20, cmap="magma")[3]
-    axes.set(xlabel="first principal axis", ylabel="second principal axis", title=f"key {key}")
-    figure.colorbar(mesh, label="pairs")
-    return figure
+    ax = ax or _new_figure(5.2, 4).subplots()
+    mesh = ax.hist2d(pairs @ directions[:, -1], pairs @ directions[:, -2], 20, cmap="magma")[3]
+    ax.set(xlabel="first principal axis", ylabel="second principal axis", title=f"key {key}")
+    ax.figure.colorbar(mesh, ax=ax, label="pairs")
+    return ax.figure.figure
 
 
 def accuracy_by_angle_step(
@@ -130,6 +138,8 @@ def accuracy_by_angle_step(
     splits: int = 10,
     groups: ArrayLike | None = None,
     method: Method = PAPER,
+    *,
+    ax: Axes | None = None,
 ) -> Figure:
     """Measure and draw the accuracy at each angle step, with its deviation over the splits.
 
@@ -149,11 +159,13 @@ def accuracy_by_angle_step(
         The specimen that each image shows, which never stands on both sides of a split.
     method : rrfd.evaluation.Method, default PAPER
         The classifier to measure.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default in a new figure.
 
     Returns
     -------
     matplotlib.figure.Figure
-        A new figure.
+        The figure drawn in.
     """
     methods = [
         replace(method, settings=replace(method.settings, angle_step=step)) for step in angle_steps
@@ -164,16 +176,18 @@ def accuracy_by_angle_step(
     for stepped in methods:
         evaluation = Evaluation(opened, labels, groups, stepped)
         table.append([evaluation.accuracies(evaluation.splits(t, splits)) for t in train_per_class])
-    figure, axes = plt.subplots(figsize=(6, 4), layout="constrained")
+    ax = ax or _new_figure(6, 4).subplots()
     for count, percent in zip(train_per_class, 100 * np.swapaxes(table, 0, 1), strict=True):
         mean, deviation = percent.mean(axis=1), percent.std(axis=1)
-        axes.errorbar(angle_steps, mean, deviation, marker="o", capsize=3, label=str(count))
-    axes.set(xlabel="angle step (degrees)", ylabel="accuracy (%)", xticks=angle_steps)
-    axes.legend(title="training images a class")
-    return figure
+        ax.errorbar(angle_steps, mean, deviation, marker="o", capsize=3, label=str(count))
+    ax.set(xlabel="angle step (degrees)", ylabel="accuracy (%)", xticks=angle_steps)
+    ax.legend(title="training images a class")
+    return ax.figure.figure
 
 
-def confusion(images: Any, truth: ArrayLike, predicted: ArrayLike, most: int = 12) -> Figure:
+def confusion(
+    images: Any, truth: ArrayLike, predicted: ArrayLike, most: int = 12, *, ax: Axes | None = None
+) -> Figure:
     """Draw the confusion matrix, and some of the misclassified images.
 
     Parameters
@@ -186,11 +200,13 @@ def confusion(images: Any, truth: ArrayLike, predicted: ArrayLike, most: int = 1
         The classifier's labels.
     most : int, default 12
         How many misclassified images to show at most, spread evenly over them.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw the matrix alone; by default both go in a new figure.
 
     Returns
     -------
     matplotlib.figure.Figure
-        A new figure.
+        The figure drawn in.
     """
     opened = list(sources(images))
     truth, predicted = np.asarray(truth), np.asarray(predicted)
@@ -200,21 +216,13 @@ def confusion(images: Any, truth: ArrayLike, predicted: ArrayLike, most: int = 1
     truth, predicted = classes[codes.reshape(2, -1)]
     counts = np.zeros((len(classes), len(classes)), int)
     np.add.at(counts, tuple(codes.reshape(2, -1)), 1)
+    if ax is not None:
+        _draw_counts(ax, counts, classes)
+        return ax.figure.figure
 
-    figure = plt.figure(figsize=(12, 5.5), layout="constrained")
+    figure = _new_figure(12, 5.5)
     left, right = figure.subfigures(1, 2, squeeze=False)[0]
-    axes = left.subplots()
-    axes.imshow(np.sqrt(counts), cmap="Blues")
-    names, size = list(map(printable, classes)), min(10, 240 / len(classes))
-    axes.set_xticks(range(len(names)), names, rotation=45, ha="right", size=size, **_PLAIN)
-    axes.set_yticks(range(len(names)), names, size=size, **_PLAIN)
-    axes.set(xlabel="predicted", ylabel="true", title=f"{np.mean(truth == predicted):.1%} right")
-    for row, column in np.argwhere(counts):
-        colour = "white" if counts[row, column] > counts.max() / 3 else "black"
-        axes.text(
-            column, row, str(counts[row, column]), ha="center", va="center", color=colour, size=size
-        )
-
+    _draw_counts(left.subplots(), counts, classes)
     wrong = np.flatnonzero(truth != predicted)
     shown = wrong[np.linspace(0, len(wrong) - 1, min(most, len(wrong))).astype(int)]
     right.suptitle(f"{len(shown)} of {len(wrong)} misclassified")
@@ -222,6 +230,19 @@ def confusion(images: Any, truth: ArrayLike, predicted: ArrayLike, most: int = 1
         cell = right.add_subplot(-(-len(shown) // 4), 4, place + 1)
         _show(cell, opened[i], f"{printable(truth[i])}\nas {printable(predicted[i])}", 8)
     return figure
+
+
+def _draw_counts(axes: Axes, counts: NDArray[Any], classes: NDArray[Any]) -> None:
+    axes.imshow(np.sqrt(counts), cmap="Blues")
+    names, size = list(map(printable, classes)), min(10, 240 / len(classes))
+    axes.set_xticks(range(len(names)), names, rotation=45, ha="right", size=size, **_PLAIN)
+    axes.set_yticks(range(len(names)), names, size=size, **_PLAIN)
+    axes.set(xlabel="predicted", ylabel="true", title=f"{counts.trace() / counts.sum():.1%} right")
+    for row, column in np.argwhere(counts):
+        colour = "white" if counts[row, column] > counts.max() / 3 else "black"
+        axes.text(
+            column, row, str(counts[row, column]), ha="center", va="center", color=colour, size=size
+        )
 
 
 def neighbours(query: Any, images: Any, distances: ArrayLike, names: Any = None) -> Figure:
@@ -249,9 +270,8 @@ def neighbours(query: Any, images: Any, distances: ArrayLike, names: Any = None)
     if not len(images) == len(names) == np.size(distances):
         raise ValueError("Give one distance, and one name if any, for each neighbour.")
     count = len(images) + 1
-    figure, cells = plt.subplots(
-        1, count, figsize=(2 * count, 2.5), layout="constrained", squeeze=False
-    )
+    figure = _new_figure(2 * count, 2.5)
+    cells = figure.subplots(1, count, squeeze=False)
     _show(cells[0, 0], query, "query")
     for cell, image, name, apart in zip(
         cells[0, 1:], images, names, np.ravel(distances), strict=True
@@ -260,7 +280,9 @@ def neighbours(query: Any, images: Any, distances: ArrayLike, names: Any = None)
     return figure
 
 
-def texture_map(image: Any, labels: ArrayLike, classes: ArrayLike | None = None) -> Figure:
+def texture_map(
+    image: Any, labels: ArrayLike, classes: ArrayLike | None = None, *, ax: Axes | None = None
+) -> Figure:
     """Draw an image beside its map.
 
     Parameters
@@ -271,11 +293,13 @@ def texture_map(image: Any, labels: ArrayLike, classes: ArrayLike | None = None)
         Any result of ``predict_map`` or of :func:`rrfd.segment`. Masked pixels stay uncoloured.
     classes : array, optional
         The names for a map of indices or of probabilities.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw the map over the image alone; by default both go in a new figure.
 
     Returns
     -------
     matplotlib.figure.Figure
-        A new figure.
+        The figure drawn in.
     """
     image, labels = source(image), np.ma.asarray(labels)
     if labels.shape[:2] != (shape := Raster.open(image).shape[:2]):
@@ -290,27 +314,26 @@ def texture_map(image: Any, labels: ArrayLike, classes: ArrayLike | None = None)
     overlay[..., 3] = 0.45 * ~np.ma.getmaskarray(labels)
 
     columns = 1 + len(present) // 20
-    figure, (left, right) = plt.subplots(1, 2, figsize=(9 + columns, 4.6), layout="constrained")
-    _show(left, image, "image")
-    _show(right, image, "map")
-    right.imshow(overlay, interpolation="nearest")  # a blend could be a third class's colour
+    panel = ax or _beside(image, 9 + columns, 4.6)
+    _show(panel, image, "map")
+    panel.imshow(overlay, interpolation="nearest")  # a blend could be a third class's colour
     names = (
         present
         if classes is None or present.dtype.kind not in "iu"
         else np.asarray(classes)[present]
     )
     patches = [Patch(color=colour, alpha=0.7) for colour in colours[: len(present)]]
-    # Set afterwards, because a legend drops any label that starts with an underscore.
-    legend = figure.legend(
-        patches,
-        ["class"] * len(names),
-        loc="outside right center",
-        frameon=False,
-        ncols=columns,
-    )
+    # The names are set afterwards, because a legend drops any that starts with an underscore.
+    blanks = ["class"] * len(names)
+    if ax is None:
+        legend = panel.figure.legend(
+            patches, blanks, loc="outside right center", frameon=False, ncols=columns
+        )
+    else:  # within the panel, as the room around it is its neighbours'
+        legend = ax.legend(patches, blanks, loc="upper right", fontsize="small", ncols=columns)
     for text, name in zip(legend.get_texts(), names, strict=True):
         text.set(text=printable(name), **_PLAIN)
-    return figure
+    return panel.figure.figure
 
 
 def heat_map(
@@ -341,7 +364,7 @@ def heat_map(
     for axis, side in enumerate(shape):  # a block's highest heat, lest thinning lose a pinhole
         values = np.maximum.reduceat(values, range(0, side, _thinning(shape)[0].step), axis)
     top = max(values.max(), 1.5) if threshold is None else 2 * threshold - 1
-    ax = ax or plt.subplots(figsize=(6.4, 5.2), layout="constrained")[1]
+    ax = ax or _new_figure(6.4, 5.2).subplots()
     _show(ax, image, f"score {values.max():.2f}")
     opacity = 0.7 * np.clip(3 * (values - 1) / (top - 1) - 0.5, 0, 1)
     shown = ax.imshow(values, "plasma", vmin=min(1, top), vmax=max(1, top), alpha=opacity)
@@ -351,6 +374,19 @@ def heat_map(
         if values.min() < threshold < values.max():
             ax.contour(values, [threshold], colors="cyan", linewidths=0.8)
     return ax.figure.figure
+
+
+def _new_figure(width: float, height: float) -> Figure:
+    import matplotlib.pyplot as plt  # only here, so that drawing in given axes does without it
+
+    return plt.figure(figsize=(width, height), layout="constrained")
+
+
+def _beside(image: Any, width: float, height: float) -> Axes:
+    """Empty axes to the right of the image, in a new figure."""
+    figure = _new_figure(width, height)
+    _show(figure.add_subplot(1, 2, 1), image, "image")
+    return figure.add_subplot(1, 2, 2)
 
 
 def _distinct_colours(count: int) -> NDArray[np.float64]:

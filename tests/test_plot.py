@@ -1,10 +1,15 @@
 import io
+import subprocess
+import sys
+from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 import reference
+from matplotlib.figure import Figure
 from matplotlib.text import Text
+from panels import PANELS
 from scipy.spatial.distance import pdist
 from textures import labelled, mosaic, texture
 
@@ -86,3 +91,48 @@ def test_each_class_has_its_own_colour(style, count, least_gap):
     colours = np.array([patch.get_facecolor()[:3] for patch in figure.legends[0].get_patches()])
     assert pdist(colours).min() > least_gap
     np.testing.assert_array_equal(figure.axes[1].images[1].get_array()[..., :3], colours[numbers])
+
+
+def test_every_plot_with_a_main_panel_is_tested_in_given_axes():
+    assert {draw.func.__name__ for draw, _ in PANELS} == set(rrfd.plot.__all__) - {"neighbours"}
+
+
+@pytest.mark.parametrize("depth", [0, 1, 2], ids=["figure", "subfigure", "nested"])
+@pytest.mark.parametrize(("draw", "text"), PANELS, ids=[draw.func.__name__ for draw, _ in PANELS])
+def test_given_axes_are_drawn_in_and_their_neighbours_left_alone(draw, text, depth):
+    figure = holder = Figure(figsize=(12, 4))
+    for _ in range(depth):
+        holder = holder.subfigures(2, 1, height_ratios=(9, 1))[0]
+    left, ax, right = holder.subplots(1, 3)
+
+    def neighbours():
+        return [(a.get_position().bounds, a.axis(), len(a.get_children())) for a in (left, right)]
+
+    before = neighbours()
+    assert draw(ax=ax) is figure
+    figure.savefig(io.BytesIO())
+    assert text in [artist.get_text() for artist in ax.findobj(Text)]
+    assert neighbours() == before
+    assert holder.gca() is right
+    assert not (holder.legends or holder.texts or plt.get_fignums())
+    added = [axes for axes in figure.axes if axes not in (left, right)]
+    assert all(left.bbox.x1 < axes.bbox.x0 < axes.bbox.x1 < right.bbox.x0 for axes in added)
+
+
+def test_given_axes_need_no_pyplot():
+    code = """if True:
+        import io, sys
+        from matplotlib.figure import Figure
+        from panels import PANELS
+        for draw, _ in PANELS:
+            for holder in Figure(), Figure(layout="constrained").subfigures(1, 2)[1]:
+                draw(ax=holder.subplots()).savefig(io.BytesIO())
+        print("matplotlib.pyplot" in sys.modules)
+    """
+    said = subprocess.check_output([sys.executable, "-c", code], cwd=Path(__file__).parent)
+    assert said.strip() == b"False"
+
+
+def test_without_axes_each_plot_makes_one_pyplot_figure():
+    figures = [draw() for draw, _ in PANELS]
+    assert figures == list(map(plt.figure, plt.get_fignums()))
