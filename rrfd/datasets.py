@@ -1,4 +1,4 @@
-"""List the images in folders, with their labels and specimens. Nothing is decoded here."""
+"""List the images in folders and tables, with their labels and specimens. None is decoded."""
 
 from __future__ import annotations
 
@@ -12,36 +12,25 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ._io.files import looks_like_image
+from ._io.folders import folder_of_classes, images_among, walk
+from ._io.table_text import is_table
+from ._io.tables import read_table
 from ._utils.types import StrPath
 
-__all__ = ["list_images", "load_defects", "load_folder", "pair_files", "specimen_groups"]
+__all__ = [
+    "list_images",
+    "load_defects",
+    "load_folder",
+    "load_table",
+    "pair_files",
+    "specimen_groups",
+]
 
 
-_SUFFIXES = (
-    *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".tif", ".tiff", ".btf", ".bmp", ".gif"),
-    *(".webp", ".pbm", ".pgm", ".ppm", ".pnm", ".pfm", ".jp2", ".j2k", ".avif", ".tga", ".npy"),
-    ".svs",
-    # These cannot be read, but an error that names them beats dropping them silently.
-    *(".heic", ".heif", ".jxl"),
-)
-# Images too, unless they accompany one of the above, as a camera's raw file does its JPEG.
-_RARE_SUFFIXES = (
-    *(".pcx", ".qoi", ".sgi", ".rgb", ".rgba", ".bw", ".ras", ".dib", ".pam", ".psd", ".dds"),
-    *(".exr", ".hdr", ".jxr", ".ico", ".dcm", ".fits", ".fit", ".czi", ".nd2", ".lif", ".dm3"),
-    *(".dm4", ".mrc", ".img", ".raw", ".cr3", ".orf", ".raf", ".rw2"),
-)
-# What people and systems keep beside images. A folder of only these is not a class.
-_NOTES = re.compile(
-    r"(readme|licen[cs]e|copying).*|icon\r|.*\.(txt|md|rst|pdf|html?|docx?|xlsx?|[ct]sv|json|xml"
-    r"|ya?ml|toml|ini|cfg|log|db|py|pyc|ipynb|sh|rrfd|zip|tar|gz|aux|ovr|msk|thm)",
-    re.IGNORECASE | re.DOTALL,
-)
 # What people add to an image's name to name its label image.
 _LABEL_ENDING = re.compile(
     r"[-_. ](masks?|labels?|gt|seg|segmentation|scribbles?|annotations?)$", re.IGNORECASE
 )
-_JUNK = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
 
 
 def load_folder(folder: StrPath) -> tuple[list[str], NDArray[np.str_]]:
@@ -74,20 +63,55 @@ def load_folder(folder: StrPath) -> tuple[list[str], NDArray[np.str_]]:
     folder = os.fspath(folder)
     if not os.path.isdir(folder):
         fix = "give a folder with one subfolder for each class."
+        if is_table(folder):
+            fix = "give it to load_table, or " + fix
         if os.path.exists(folder):
             raise NotADirectoryError(f"{folder} is a file; {fix}")
         raise FileNotFoundError(f"{folder} does not exist; {fix}")
     classes: dict[str, list[str]] = {}
-    for path, parts in _walk(folder):
+    for path, parts in walk(folder):
         if len(parts) > 1:
             classes.setdefault(parts[0], []).append(path)
-    found = [(path, label) for label, paths in classes.items() for path in _images_among(paths)]
+    found = [(path, label) for label, paths in classes.items() for path in images_among(paths)]
     if not found:
         raise ValueError(
             f"{folder} has no subfolder with images. Put each class in its own subfolder, as in "
             f"{os.path.join(folder, 'brick', '1.png')}."
         )
     return [path for path, _ in found], np.array([label for _, label in found])
+
+
+def load_table(path: StrPath) -> tuple[list[str], NDArray[np.str_], NDArray[np.str_] | None]:
+    """List the images of a table of files, labels and, optionally, groups.
+
+    The table is UTF-8 text with commas, semicolons or tabs. Its header names the columns ``file``,
+    ``label`` and ``group``, or uses other usual words such as ``path``, ``class`` and ``patient``.
+    Other columns, empty rows, a title and spaces around cells are ignored.
+
+    Parameters
+    ----------
+    path : path
+        The CSV file. The paths in it are absolute, or relative to its folder.
+
+    Returns
+    -------
+    paths : list of str
+        In the table's order. A row that repeats another is dropped.
+    labels : ndarray of str
+        The class of each path, as typed: ``007`` is not ``7``, and ``NA`` is a class.
+    groups : ndarray of str, or None
+        The specimen of each path, as typed. None if there is no such column, or it is empty.
+
+    Raises
+    ------
+    FileNotFoundError
+        If there is no such table.
+    ValueError
+        If it is unreadable or ambiguous, or a file, label or group is missing. Rows are named by
+        the numbers that a spreadsheet shows.
+    """
+    paths, labels, groups = read_table(os.fspath(path))
+    return paths, np.array(labels), None if groups is None else np.array(groups)
 
 
 def list_images(files_or_folders: StrPath | Iterable[StrPath]) -> list[str]:
@@ -114,7 +138,7 @@ def list_images(files_or_folders: StrPath | Iterable[StrPath]) -> list[str]:
     paths: list[str] = []
     for given in files_or_folders:
         path = os.fspath(given)
-        found = _images_among([file for file, _ in _walk(path)]) if os.path.isdir(path) else [path]
+        found = images_among([file for file, _ in walk(path)]) if os.path.isdir(path) else [path]
         if not found:
             raise ValueError(f"{path} holds no image files (.png, .jpg, .tif and the like).")
         paths += found
@@ -173,20 +197,21 @@ def pair_files(images: StrPath, labels: StrPath) -> tuple[list[str], list[str]]:
 
 
 def load_defects(folder: StrPath) -> tuple[list[str], NDArray[np.bool_], list[str | None]]:
-    """List a test set for defects, in the layout of MVTec AD.
+    """List a test set for defects, from a table or in the layout of MVTec AD.
 
-    That is ``test/good``, ``test/KIND`` for each kind of defect, and optionally
+    That layout is ``test/good``, ``test/KIND`` for each kind of defect, and optionally
     ``ground_truth/KIND/NAME_mask.png``.
 
     Parameters
     ----------
     folder : path
-        The ``test`` folder, or the one that holds it.
+        The ``test`` folder, or the one that holds it. Or a table as for `load_table`, whose labels
+        are ``good`` or anything else. Its files have outlines if they lie in that layout.
 
     Returns
     -------
     paths : list of str
-        Sorted by kind, then by name.
+        Sorted by kind, then by name; or in the table's order.
     faulty : ndarray of bool
         False for the images in ``good``.
     outlines : list of str or None
@@ -195,19 +220,32 @@ def load_defects(folder: StrPath) -> tuple[list[str], NDArray[np.bool_], list[st
     Raises
     ------
     ValueError
-        If there is no ``good`` folder with images.
+        If no image is ``good``.
     """
-    test = os.path.join(folder, "test") if os.path.isdir(os.path.join(folder, "test")) else folder
-    paths, kinds = load_folder(test)
+    if is_table(folder):
+        paths, kinds, _ = load_table(folder)
+        test = folder_of_classes(paths, kinds)
+        lack = f"{os.fspath(folder)} has no row labelled good. Give the good images that label."
+    else:
+        test = os.path.join(folder, "test")
+        test = test if os.path.isdir(test) else os.fspath(folder)
+        paths, kinds = load_folder(test)
+        lack = (
+            f"{test} has no subfolder named good. Put the good test images there, and the faulty "
+            "ones in a subfolder for each kind."
+        )
     faulty = np.char.lower(kinds) != "good"
     if faulty.all():
-        raise ValueError(
-            f"{os.fspath(test)} has no subfolder named good. Put the good test images there, and "
-            "the faulty ones in a subfolder for each kind."
-        )
-    truth = os.path.join(os.path.dirname(os.path.abspath(test)), "ground_truth")
-    outlines = dict(zip(*pair_files(test, truth), strict=True)) if os.path.isdir(truth) else {}
-    return paths, faulty, [outlines.get(path) for path in paths]
+        raise ValueError(lack)
+    outlines = {} if test is None else _outlines(test)
+    return paths, faulty, [outlines.get(os.path.abspath(path)) for path in paths]
+
+
+def _outlines(test: str) -> dict[str, str]:
+    """The file in ``ground_truth`` of each image that has one, by the image's absolute path."""
+    test = os.path.abspath(test)
+    truth = os.path.join(os.path.dirname(test), "ground_truth")
+    return dict(zip(*pair_files(test, truth), strict=True)) if os.path.isdir(truth) else {}
 
 
 def _name_within(path: str, folder: StrPath) -> str:
@@ -224,9 +262,9 @@ def specimen_groups(
     Parameters
     ----------
     paths : iterable of paths
-        Images under `folder`, as `load_folder` lists them.
+        Images under `folder`, as `load_folder` lists them. With a pattern, any images.
     folder : path
-        The folder that holds the classes.
+        The folder that holds the classes. A pattern makes no use of it.
     pattern : str or re.Pattern, optional
         A regular expression, searched for in each file name. Its first capture group, or else
         the whole match, names the specimen. Without it, the folders just below a class are its
@@ -254,14 +292,14 @@ def specimen_groups(
     names: list[str] = []
     nested: list[list[str]] = []
     for path in paths:
-        parts = os.path.relpath(path, folder).split(os.sep)
-        if len(parts) < 2 or parts[0] == os.pardir:
-            raise ValueError(f"{path} is not in a class subfolder of {folder}.")
         if regex is None:
+            parts = os.path.relpath(path, folder).split(os.sep)
+            if len(parts) < 2 or parts[0] == os.pardir:
+                raise ValueError(f"{path} is not in a class subfolder of {folder}.")
             names.append(parts[1] if len(parts) > 2 else os.path.join(*parts))
             nested.append(parts[:-1])
             continue
-        match = regex.search(parts[-1])
+        match = regex.search(os.path.basename(path))
         if match is None or not (specimen := match[min(regex.groups, 1)]):
             raise ValueError(
                 f"The pattern '{regex.pattern}' finds no specimen in the name of {path}; "
@@ -284,35 +322,3 @@ def _shared_folders(nested: list[list[str]]) -> Iterator[tuple[str, str]]:
     for places in holders.values():
         if len(dict(places)) == len(places):  # at most once in each class
             yield from pairwise(specimen for _, specimen in places)
-
-
-def _images_among(paths: list[str]) -> list[str]:
-    """The files that are images or, if none is, those that may have been meant as images."""
-    usual = {path for path in paths if path.lower().endswith(_SUFFIXES)}
-    stems = usual | {os.path.splitext(path)[0] for path in usual}
-    others = [
-        path
-        for path in paths
-        if path not in usual
-        and os.path.splitext(path)[0] not in stems
-        and not _NOTES.fullmatch(os.path.basename(path))
-    ]
-    rare = {p for p in others if p.lower().endswith(_RARE_SUFFIXES) or looks_like_image(p)}
-    return [path for path in paths if path in usual or path in rare] or others
-
-
-def _walk(folder: str, above: tuple[Path, ...] = ()) -> list[tuple[str, tuple[str, ...]]]:
-    """List each file under a folder, with the names that lead to it."""
-    real = Path(folder).resolve()
-    if any(ancestor.is_relative_to(real) for ancestor in above):  # a link back up the tree
-        return []
-    found: list[tuple[str, tuple[str, ...]]] = []
-    for name in sorted(os.listdir(folder)):
-        path = os.path.join(folder, name)
-        if name.startswith(".") or name in _JUNK:
-            continue
-        if os.path.isdir(path):
-            found += [(image, (name, *parts)) for image, parts in _walk(path, (*above, real))]
-        else:
-            found.append((path, (name,)))
-    return found

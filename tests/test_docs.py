@@ -31,6 +31,8 @@ def workspace(tmp_path, monkeypatch):
     """The files that the manual speaks of."""
     images, labels = views(10, 0)
     write_folder(tmp_path / "textures", images, labels)
+    rows = [f"{p.relative_to(tmp_path)},{p.parent.name}" for p in tmp_path.glob("textures/*/*")]
+    (tmp_path / "labels.csv").write_text("\n".join(["file,label", *sorted(rows)]))
     Image.fromarray(images[0]).save(tmp_path / "photo.png")
     Image.fromarray(np.block([[*images[:30:8]], [*images[1:30:8]]])).save(tmp_path / "scene.png")
     gravel = [image for image, label in zip(images, labels, strict=True) if label == "gravel"]

@@ -1,4 +1,4 @@
-"""What the commands that take a labelled folder share."""
+"""What the commands that take a labelled folder, or a table of labels, share."""
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._io.folders import folder_of_classes
+from .._io.table_text import is_table
 from .._utils.text import Row
 from .._utils.types import Codes
-from ..datasets import load_folder, specimen_groups
+from ..datasets import load_folder, load_table, specimen_groups
 from ..evaluation import DEFAULT, PAPER, Method
 from .options import (
     RADON_OPTIONS,
@@ -30,7 +32,7 @@ _sigma.__name__ = "number or 'median'"  # argparse names the type in its message
 
 
 def add_labelled_arguments(parser: ArgumentParser, folder: str = "one subfolder a class") -> None:
-    parser.add_argument("folder", help=folder)
+    parser.add_argument("folder", help=f"a CSV of files and labels, or a folder: {folder}")
     add_method_option(parser)
     add_vector_options(parser)
     add_radon_options(parser)
@@ -42,7 +44,8 @@ def add_labelled_arguments(parser: ArgumentParser, folder: str = "one subfolder 
     parser.add_argument(
         "--group-pattern",
         metavar="REGEX",
-        help="its first group in a file's name is the specimen (default: the subfolder)",
+        help="its first group in a file's name is the specimen (default: a table's group column, "
+        "or else the subfolder)",
     )
     parser.add_argument(
         "--ignore-folders", action="store_true", help="folders within a class are not specimens"
@@ -74,12 +77,33 @@ def refuse_class_options(arguments: Namespace, beside: str, *others: str) -> Non
 
 
 def list_folder(arguments: Namespace) -> tuple[list[str], NDArray[Any], Codes | None]:
-    """The folder's paths and labels, and its groups if any two files share one."""
-    paths, labels = load_folder(arguments.folder)
-    if arguments.ignore_folders and not arguments.group_pattern:
+    """The paths and labels of the folder or table, and its groups if any two files share one."""
+    folder, named = arguments.folder, None
+    if is_table(folder):
+        paths, labels, named = load_table(folder)
+        folder = folder_of_classes(paths, labels)  # so that listing a folder loses no specimens
+    else:
+        paths, labels = load_folder(folder)
+    if arguments.group_pattern:
+        groups = specimen_groups(paths, arguments.folder, arguments.group_pattern)
+    elif named is not None:
+        if arguments.ignore_folders:
+            raise ValueError(
+                f"The groups come from a column of {arguments.folder}, not from folders. Leave out "
+                "--ignore-folders; to do without groups, remove that column."
+            )
+        numbers: dict[str, int] = {}  # in order of appearance, as a folder's are
+        groups = np.array([numbers.setdefault(name, len(numbers)) for name in named], np.intp)
+    elif folder is None or arguments.ignore_folders:
         return paths, labels, None
-    groups = specimen_groups(paths, arguments.folder, arguments.group_pattern)
+    else:
+        groups = specimen_groups(paths, folder)
     return paths, labels, groups if len(np.unique(groups)) < len(groups) else None
+
+
+def files_read(folder: str, paths: list[str]) -> list[str]:
+    """The inputs that no output may replace: the listed images, and any table that lists them."""
+    return [folder, *paths] if is_table(folder) else paths
 
 
 def copies_summary(count: int, single_specimen_classes: NDArray[Any]) -> Row:

@@ -20,6 +20,10 @@ MAX_PAIRS = 1 << 36
 MAX_KEYS_TIMES_LINES = 1 << 26
 MAX_RESULT_BYTES = 1 << 34
 
+MAX_TABLE_BYTES = 1 << 28
+MAX_TABLE_LINES = 1 << 20  # as many rows as a spreadsheet holds
+MAX_LABEL_LENGTH = 255  # an array of labels gives each the room of the longest
+
 
 def check_result_size(size: float, what: str, fix: str) -> None:
     """Refuse a result of more than ``MAX_RESULT_BYTES``."""

@@ -9,10 +9,11 @@ import numpy as np
 
 import rrfd
 
+from ..._io.table_text import is_table
 from ..._storage.archive import saved
 from ..._utils.checks import check_count
 from ..._utils.text import Row
-from ...datasets import list_images
+from ...datasets import list_images, load_table
 from ..job import Job
 from ..options import (
     VECTOR_OPTIONS,
@@ -27,7 +28,9 @@ from ..results import table
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("collection", help="a folder of images, or a saved index")
+    parser.add_argument(
+        "collection", help="a folder of images, a CSV of files and labels, or a saved index"
+    )
     parser.add_argument("queries", nargs="*", help="files or folders")
     parser.add_argument(
         "-k",
@@ -48,9 +51,10 @@ def run(job: Job) -> list[Row] | Row:
     if not arguments.queries and not arguments.output:
         raise ValueError("Give query images, or -o to save the index.")
     check_count("--neighbors", arguments.neighbors)
-    paths, collection = list_images(arguments.queries), list_images([arguments.collection])
+    paths, searched = list_images(arguments.queries), arguments.collection
+    collection = load_table(searched)[0] if is_table(searched) else list_images([searched])
     job.check_outputs(
-        (arguments.output, saved("a saved index", "index")), inputs=collection + paths
+        (arguments.output, saved("a saved index", "index")), inputs=[searched, *collection, *paths]
     )
     index = _index(job, collection)
     if arguments.output:
@@ -73,9 +77,9 @@ def run(job: Job) -> list[Row] | Row:
 
 
 def _index(job: Job, paths: list[str]) -> Any:
-    """The saved index, or else one of the folder's images, which are ``paths``."""
+    """The saved index, or else one of the folder's or table's images, which are ``paths``."""
     arguments = job.arguments
-    if not os.path.isdir(arguments.collection):
+    if not (os.path.isdir(arguments.collection) or is_table(arguments.collection)):
         refuse_vector_options(arguments, "a saved index")
         return job.load(arguments.collection, "kneighbors", "an index")
     index = rrfd.TextureIndex(**given(arguments, *VECTOR_OPTIONS), n_jobs=job.n_jobs)

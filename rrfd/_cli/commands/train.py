@@ -3,6 +3,7 @@
 import os
 from argparse import ArgumentParser
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,15 +13,18 @@ import rrfd
 from ..._estimators.base import set_everywhere
 from ..._features.describing import as_descriptors
 from ..._io.skipping import check_readable
+from ..._io.table_text import is_table
 from ..._storage.archive import saved
 from ..._utils.text import Row
-from ...datasets import list_images, pair_files
+from ..._utils.types import Mask
+from ...datasets import list_images, load_defects, pair_files
 from ..detectors import add_false_alarms_option
 from ..job import Job
 from ..labelled import (
     add_labelled_arguments,
     chosen_method,
     copies_summary,
+    files_read,
     list_folder,
     refuse_class_options,
 )
@@ -57,7 +61,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     defects = parser.add_argument_group("a defect detector")
     defects.add_argument(
-        "--good", action="store_true", default=None, help="the images show good parts"
+        "--good",
+        action="store_true",
+        default=None,
+        help="the images show good parts; of a table, use the rows labelled good",
     )
     add_false_alarms_option(defects)
     add_mask_options(parser)
@@ -77,15 +84,10 @@ def run(job: Job) -> Row:
 def _train_detector(job: Job) -> Row:
     arguments = job.arguments
     refuse_class_options(arguments, "--good", "labels", "oriented")
-    paths = list_images(arguments.folder)
-    if any(
-        os.path.isdir(os.path.join(arguments.folder, name)) for name in ("test", "ground_truth")
-    ):
-        raise ValueError(
-            f"{arguments.folder} holds a test set too. Give only the folder of good images, such "
-            f"as {os.path.join(arguments.folder, 'train', 'good')}."
-        )
-    job.check_outputs((arguments.output, _MODEL), inputs=[*paths, arguments.mask])
+    listed, faulty = _list_parts(arguments.folder)
+    inputs = [*files_read(arguments.folder, listed), arguments.mask]
+    job.check_outputs((arguments.output, _MODEL), inputs=inputs)
+    paths = list(compress(listed, ~faulty))
     options = given(arguments, "false_alarms", "illumination", "downscale")
     model = rrfd.DefectDetector(**options, n_jobs=job.n_jobs, progress=job.progress)
     _, rows = job.on_usable(model.fit, paths, check=check_readable)
@@ -101,9 +103,27 @@ def _train_detector(job: Job) -> Row:
     }
 
 
+def _list_parts(folder: str) -> tuple[list[str], Mask]:
+    """The images, and which are faulty. Only a table can say that any is."""
+    if is_table(folder):
+        return load_defects(folder)[:2]
+    if any(os.path.isdir(os.path.join(folder, name)) for name in ("test", "ground_truth")):
+        raise ValueError(
+            f"{folder} holds a test set too. Give only the folder of good images, such as "
+            f"{os.path.join(folder, 'train', 'good')}."
+        )
+    paths = list_images(folder)
+    return paths, np.zeros(len(paths), bool)
+
+
 def _train_segmenter(job: Job) -> Row:
     arguments = job.arguments
     refuse_class_options(arguments, "--labels")
+    if table := next(filter(is_table, (arguments.folder, arguments.labels)), None):
+        raise ValueError(
+            f"--labels pairs images with label images, and {table} is a table. To learn its "
+            f"labels, run rrfd train {table} without --labels."
+        )
     paths, labels = pair_files(arguments.folder, arguments.labels)
     job.check_outputs((arguments.output, _MODEL), inputs=[*paths, *labels, arguments.mask])
     options = given(arguments, "illumination", "oriented", "downscale")
@@ -133,7 +153,7 @@ def _train_classifier(job: Job) -> Row:
         raise ValueError("--mask and --nodata belong to --labels and --good.")
     output, method = job.arguments.output, chosen_method(job.arguments)
     paths, labels, groups = list_folder(job.arguments)
-    job.check_outputs((output, _MODEL), inputs=paths)
+    job.check_outputs((output, _MODEL), inputs=files_read(job.arguments.folder, paths))
     model = method.estimator(job.n_jobs)
     columns = [labels] if groups is None or method.paper else [labels, groups]
     if method.paper or job.client:
