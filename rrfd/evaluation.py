@@ -5,38 +5,50 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from ._estimators.base import set_everywhere
 from ._estimators.classifier import RRFDClassifier
 from ._estimators.index import TextureIndex
 from ._estimators.labels import encode_groups, encode_labels
+from ._estimators.measuring import (
+    answers_of,
+    evaluate_classifier,
+    evaluate_detector,
+    evaluate_segmenter,
+)
 from ._features.describing import as_descriptors, map_descriptors, settings_for_fit
 from ._features.descriptors import Descriptors
 from ._features.distances import pairwise_distances
 from ._features.embedding import Embedding
 from ._features.recipes import latest_recipe
 from ._features.settings import Settings
-from ._io.sources import sources
-from ._learn.detection_report import DetectionReport, measure_detector
+from ._learn.classification_report import ClassificationReport, report_answers
+from ._learn.detection_report import DetectionReport
+from ._learn.likeness import plain_embedding
 from ._learn.near_copies import NearCopies, linked, near_copy_groups, summarise_copies
 from ._learn.paper import PAPER_ILLUMINATION, PAPER_PROJECTION, PAPER_SIGMA, check_kernel_options
+from ._learn.segmentation_report import SegmentationReport
 from ._learn.splits import Split, check_divisible, draw_splits, group_counts
 from ._learn.training import blank_rows, indexable
 from ._utils.blas import single_threaded_blas
 from ._utils.checks import check_count
 from ._utils.threads import check_n_jobs, run, spans
-from ._utils.types import Codes, Floats
+from ._utils.types import Codes, Floats, Vectors
 from .paper import paper_classifier
 
 __all__ = [
     "DEFAULT",
     "PAPER",
+    "ClassificationReport",
     "DetectionReport",
     "Evaluation",
     "Method",
+    "SegmentationReport",
     "Split",
+    "evaluate_classifier",
     "evaluate_detector",
+    "evaluate_segmenter",
     "random_splits",
 ]
 
@@ -188,8 +200,7 @@ class Evaluation:
     def _near_copy_groups(self) -> tuple[Codes, NearCopies]:
         """Group the near copies, unless they make up a whole class."""
         described, rows = self.descriptors, self._rows
-        embedding = Embedding(1, self.method.illumination.replace("paper", "gain"))
-        embedding = embedding.fitted_to(described)
+        embedding = plain_embedding(described, self.method.illumination)
 
         def measure(part: Descriptors) -> tuple[NDArray[Any], ...]:
             return part._sketches(), embedding.local(part)[0]
@@ -203,6 +214,14 @@ class Evaluation:
         if not copies.split_classes:
             groups[rows] = len(groups) + found
         return groups, copies
+
+    def _vectors(self) -> Vectors:
+        """A vector for each image, by which to find those that look like it."""
+        described, method = self.descriptors, self.method
+        embedding = plain_embedding(described, method.illumination, method.oriented)
+        with single_threaded_blas():
+            parts = map_descriptors(embedding.local, described, described.settings, self.n_jobs)
+            return np.concatenate([vectors for vectors, _ in parts])
 
     def splits(self, train_per_class: int = 5, count: int = 10, seed: int = 0) -> list[Split]:
         """Draw random splits that keep each group on one side; see :func:`random_splits`.
@@ -243,14 +262,19 @@ class Evaluation:
         list of ndarray of int
             For each split, the position in ``classes`` of the answer for each test image.
         """
+        return [codes for codes, _ in self._answers(splits)]
 
-        def predict(split: Split) -> Codes:
+    def _answers(self, splits: list[Split]) -> list[tuple[Codes, Floats]]:
+        """Each split's answers, and their probabilities."""
+
+        def predict(split: Split) -> tuple[Codes, Floats]:
             train, test = split
             groups = {} if self.method.paper else {"groups": self.groups[train]}
             model = self.method.estimator(self.n_jobs)
             model.fit(self.descriptors[train], self.codes[train], **groups)
             parts = (self.descriptors[test[some]] for some in spans(len(test), _PREDICTED_ROWS))
-            return np.concatenate(list(map(model.predict, parts)))
+            codes, probabilities = zip(*(answers_of(model, part) for part in parts), strict=True)
+            return np.concatenate(codes), np.concatenate(probabilities)
 
         with single_threaded_blas():
             return list(run(predict, splits, self.n_jobs))
@@ -271,6 +295,23 @@ class Evaluation:
         answers = zip(self.predictions(splits), splits, strict=True)
         return np.array([np.mean(codes == self.codes[split.test]) for codes, split in answers])
 
+    def report(self, splits: list[Split]) -> ClassificationReport:
+        """Measure each class, and the confusions, over the pooled answers of some splits.
+
+        Parameters
+        ----------
+        splits : list of Split
+            As ``splits`` draws them.
+
+        Returns
+        -------
+        ClassificationReport
+            Its answers are those of the first split's test images, then the second's, and so on.
+        """
+        rows = np.concatenate([split.test for split in splits])
+        codes, probabilities = map(np.concatenate, zip(*self._answers(splits), strict=True))
+        return report_answers(self.classes, rows, self.codes[rows], codes, probabilities)
+
     def nearest_neighbour_accuracy(self) -> float:
         """Measure the leave-one-out accuracy of the nearest neighbour.
 
@@ -281,6 +322,24 @@ class Evaluation:
         float
             The share of images whose nearest image outside their group is of their class.
         """
+        return self.nearest_neighbour_report().accuracy
+
+    def nearest_neighbour_report(self) -> ClassificationReport:
+        """Measure each class, and the confusions, as ``nearest_neighbour_accuracy`` classifies.
+
+        Returns
+        -------
+        ClassificationReport
+            It has one answer for each image, and no probabilities.
+        """
+        return self._neighbour_report(self._nearest_neighbours())
+
+    def _neighbour_report(self, neighbours: Codes) -> ClassificationReport:
+        rows, codes = self._rows, self.codes
+        return report_answers(self.classes, rows, codes[rows], codes[neighbours], None)
+
+    def _nearest_neighbours(self) -> Codes:
+        """For each image that is not blank, the row of the nearest outside its group."""
         described, codes, groups = self.descriptors, self.codes[self._rows], self.groups[self._rows]
         if len(codes) < len(described):
             described = described[self._rows]
@@ -301,7 +360,7 @@ class Evaluation:
             nearest = neighbours[np.arange(len(neighbours)), outside.argmax(axis=1)]
         if np.any(groups[nearest] == groups):
             raise ValueError("All the images are in one group, so none has a neighbour outside it.")
-        return float(np.mean(codes[nearest] == codes))
+        return np.asarray(self._rows[nearest])
 
 
 def random_splits(
@@ -347,36 +406,3 @@ def _join_groups(first: Codes, second: Codes) -> Codes:
     count = len(first)
     second = np.unique(second, return_inverse=True)[1]
     return linked(first, count + second, 2 * count)[first]
-
-
-def evaluate_detector(
-    detector: Any, images: Any, faulty: ArrayLike, outlines: Any = None
-) -> DetectionReport:
-    """Measure a defect detector on a test set, with its own threshold, threads and progress bar.
-
-    Parameters
-    ----------
-    detector : DefectDetector
-        A fitted detector.
-    images : collection of images
-        Good and faulty ones that it was not fitted to.
-    faulty : array of bool, of shape (images,)
-        Which are faulty.
-    outlines : collection, optional
-        For each image, None or an image that is bright on its faulty pixels. The figures for pixels
-        leave out the faulty images that have none.
-
-    Returns
-    -------
-    DetectionReport
-        AUROC and average precision for images and for pixels, with recall and false alarms.
-    """
-    given, faulty = list(sources(images)), np.asarray(faulty)
-    outlines = [None] * len(given) if outlines is None else list(outlines)
-    if faulty.dtype != bool or faulty.shape != (len(given),) or len(outlines) != len(given):
-        raise ValueError(
-            f"There are {len(given)} images; give True or False for each as faulty, and any "
-            "outlines as an image or None for each."
-        )
-    options = detector.n_jobs, detector.progress
-    return measure_detector(detector._model, detector.threshold_, given, faulty, outlines, *options)

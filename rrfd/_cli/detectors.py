@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from .._reports.detector import Inspection
+from .._utils.types import Floats
 from .job import Job
 from .options import given
 
@@ -18,3 +20,9 @@ def add_false_alarms_option(parser: Any) -> None:
 def load_detector(job: Job) -> Any:
     detector = job.load(job.arguments.model, "anomaly_map", "a detector from rrfd train --good")
     return detector.set_params(**given(job.arguments, "false_alarms"))
+
+
+def inspection_of(job: Job, detector: Any, paths: list[str], scores: Floats) -> Inspection:
+    """What a report needs of the files that were scored."""
+    images = list(map(job.source, paths))
+    return Inspection(detector._model, detector.threshold_, images, paths, scores, job.n_jobs)

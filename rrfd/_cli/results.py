@@ -1,10 +1,9 @@
 """Printing a command's result: rows, or one summary."""
 
-import json
 import sys
 from typing import Any
 
-from .._utils.text import Row, printable, write_rows
+from .._utils.text import Row, printable, write_json, write_rows
 
 _SHARES = ("accuracy", "iou", "auroc", "precision", "recall", "alarms")
 
@@ -19,13 +18,17 @@ def print_result(result: list[Row] | Row, style: str) -> None:
     if isinstance(result, list):
         write_rows(result, style, sys.stdout)
     elif style == "json":
-        print(json.dumps(result, indent=2))
+        write_json(result, sys.stdout)
     else:
         flat = {name: value for name, value in result.items() if not isinstance(value, list)}
         if style == "csv":
             write_rows([flat], "csv", sys.stdout)
         else:
             print(*map(printable, _summary(flat)), sep="\n")
+            if "confusion" in result:
+                from .class_tables import print_class_tables  # --help needs no NumPy
+
+                print_class_tables(result)
 
 
 def _summary(result: Row) -> list[str]:

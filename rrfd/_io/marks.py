@@ -1,4 +1,4 @@
-"""The mark by which rrfd knows its own maps and figures.
+"""The mark by which rrfd knows its own maps, figures and reports.
 
 It stands in the field where a format names the program that made the file, and is looked for only
 there: a document that includes one of rrfd's figures is not rrfd's.
@@ -51,6 +51,14 @@ def is_marked(path: Path) -> bool:
 MARKED = Replaceable("a map or figure with rrfd's mark", is_marked)
 
 
+def _is_report(path: Path) -> bool:
+    with open(path, "rb") as file:
+        return _html_maker(file) == MARK.encode()
+
+
+REPORT = Replaceable("a report of rrfd's", _is_report)
+
+
 def _png_maker(file: IO[bytes]) -> object:
     from PIL.PngImagePlugin import PngImageFile  # Image.open would refuse a large map
 
@@ -87,6 +95,12 @@ def _svg_maker(file: IO[bytes] | gzip.GzipFile) -> object:
     return _found(rb"<dc:creator>\s*<cc:Agent>\s*<dc:title>(.*?)<", file.read(_HEAD_BYTES))
 
 
+def _html_maker(file: IO[bytes]) -> object:
+    """The generator, if it opens the page. A page that quotes or embeds a report has it later."""
+    opening = rb'\A<!DOCTYPE html>\s*<html[^>]*>\s*<head>\s*<meta name="generator" content="(.*?)"'
+    return _found(opening, file.read(_HEAD_BYTES))
+
+
 def _found(pattern: bytes, text: bytes) -> bytes | None:
     match = re.search(pattern, text)
     return match[1] if match else None
@@ -99,5 +113,6 @@ _READERS: list[tuple[bytes | tuple[bytes, ...], Callable[[IO[bytes]], object]]] 
     (b"%PDF", _pdf_maker),
     (b"%!PS", _postscript_maker),
     (b"<?xml", _svg_maker),
+    (b"<!DOC", _html_maker),
     (b"\x1f\x8b", lambda file: _svg_maker(gzip.GzipFile(fileobj=file))),
 ]

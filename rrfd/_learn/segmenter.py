@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from .._core import kernels
 from .._io.channels import common_channels
 from .._io.raster import Raster, relative
+from .._io.sources import Source
 from .._scenes.brightness import Scaling
 from .._scenes.drawing import Drawing
 from .._scenes.exposure import Exposures
@@ -51,6 +52,9 @@ class PixelClassifier:
             "oriented": self.features.oriented,
             "downscale": self.downscale,
         }
+
+    def open(self, image: Source) -> Raster:
+        return Raster.open(image.with_alpha(self.alpha), downscale=self.downscale)
 
     def drawing(self, raster: Raster, output: str) -> Drawing:
         """This model's map of a raster."""

@@ -39,11 +39,7 @@ class Strokes:
 
     def add(self, number: int, image: Raster, labels: Raster) -> None:
         """Sample the labelled pixels that lie inside the mask of the image of this number."""
-        if labels.shape[:2] != image.shape[:2]:
-            raise ImageError(
-                f"{labels.name} is {labels.shape[0]} × {labels.shape[1]} pixels and {image.name} "
-                f"is {image.shape[0]} × {image.shape[1]}; a label image must be its image's size."
-            )
+        check_label_size(labels, image)
         for box in image.scene.boxes():
             values, labelled = read_labels(labels, box, self.unlabelled)
             inside = image.inside(box) if labelled.any() else None
@@ -62,12 +58,7 @@ class Strokes:
         numbers = values.ravel()[places]
         classes, counts = np.unique(numbers, return_counts=True)
         self.areas.update(dict(zip(map(int, classes), counts.tolist(), strict=True)))
-        if len(self.areas) > kernels.MAX_CLASSES:
-            raise ImageError(
-                f"With {name}, the labels hold {len(self.areas):,} different numbers, past the "
-                f"limit of {kernels.MAX_CLASSES} classes. Give each class one number, not each "
-                "object, and save label images without loss, as PNG or TIFF."
-            )
+        check_class_count(len(self.areas), name)
         draws = self._random.random(len(places), np.float32)
         # Most of a large class cannot be among its least drawn.
         kept = draws * counts[np.searchsorted(classes, numbers)] < 1.1 * _PER_CLASS
@@ -77,6 +68,24 @@ class Strokes:
         found["piece"] = self._pieces + _pieces(labelled, found["y"], found["x"])
         self._pieces = int(found["piece"].max()) + 1
         return found
+
+
+def check_label_size(labels: Raster, image: Raster) -> None:
+    if labels.shape[:2] != image.shape[:2]:
+        raise ImageError(
+            f"{labels.name} is {labels.shape[0]} × {labels.shape[1]} pixels and {image.name} "
+            f"is {image.shape[0]} × {image.shape[1]}; a label image must be its image's size."
+        )
+
+
+def check_class_count(count: int, name: str) -> None:
+    """Refuse too many different numbers, the latest of which are in the label image ``name``."""
+    if count > kernels.MAX_CLASSES:
+        raise ImageError(
+            f"With {name}, the labels hold {count:,} different numbers, past the "
+            f"limit of {kernels.MAX_CLASSES} classes. Give each class one number, not each "
+            "object, and save label images without loss, as PNG or TIFF."
+        )
 
 
 def read_labels(labels: Raster, box: Box, unlabelled: int | None) -> tuple[NDArray[Any], Mask]:

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import math
 import re
 from collections.abc import Sequence
 from numbers import Number
@@ -19,10 +20,29 @@ def printable(text: object) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
 
 
+def clipped(text: object, most: int) -> str:
+    """As ``printable``, in at most this many characters. Names differ at their ends, which stay."""
+    whole = printable(text)
+    return whole if len(whole) <= most else f"{whole[: (most - 1) // 2]}…{whole[-(most // 2) :]}"
+
+
+def write_json(value: object, out: TextIO) -> None:
+    """Write valid JSON, which has null for NaN and infinity."""
+    print(json.dumps(_finite(value), indent=2), file=out)
+
+
+def _finite(value: object) -> object:
+    if isinstance(value, dict):
+        return {name: _finite(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_finite, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
 def write_rows(rows: Sequence[Row], style: str, out: TextIO) -> None:
     """Write rows as a "table", as "csv" or as "json"."""
     if style == "json":
-        print(json.dumps(rows, indent=2), file=out)
+        write_json(rows, out)
     elif rows and style == "csv":
         lines = [list(rows[0]), *(row.values() for row in rows)]
         csv.writer(out, lineterminator="\n").writerows(map(_spreadsheet_cell, x) for x in lines)

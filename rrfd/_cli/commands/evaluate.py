@@ -1,41 +1,44 @@
 """``rrfd evaluate``."""
 
 from argparse import ArgumentParser, Namespace
-from functools import partial
-from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
+import rrfd
 
-from ..._learn.splits import check_divisible
+from ..._estimators.base import set_everywhere
 from ..._utils.text import Row
-from ..._utils.types import Codes
-from ...datasets import load_defects
-from ...evaluation import Evaluation, evaluate_detector, random_splits
-from ..detectors import add_false_alarms_option, load_detector
+from ...evaluation import Evaluation
+from ..detectors import add_false_alarms_option
+from ..evaluating.classifier import measure_classifier
+from ..evaluating.detector import measure_detector
+from ..evaluating.segmenter import measure_segmenter
+from ..evaluating.splits import TRAIN_PER_CLASS, cross_validate
 from ..job import Job
-from ..labelled import (
-    add_labelled_arguments,
-    chosen_method,
-    copies_summary,
-    list_folder,
-    refuse_class_options,
-)
-from ..options import VECTOR_OPTIONS, add_mask_options, default_of, given, refuse_radon_options
+from ..labelled import add_labelled_arguments, refuse_class_options
+from ..options import VECTOR_OPTIONS, add_force_option, add_mask_options, default_of, given
+from ..reporting import add_report_option
 
-_TRAIN_PER_CLASS = default_of(Evaluation.splits, "train_per_class")
+# The options that only some kinds of saved model take.
+_OWNERS = {
+    "training": ["classifier"],
+    "labels": ["segmenter"],
+    "false_alarms": ["detector"],
+    "mask": ["segmenter", "detector"],
+    "nodata": ["segmenter", "detector"],
+}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_labelled_arguments(parser, "one subfolder a class; with --model, MVTec AD's layout")
-    parser.add_argument("--model", help="measure this detector from rrfd train --good instead")
-    add_false_alarms_option(parser)
-    add_mask_options(parser)
+    add_labelled_arguments(
+        parser,
+        "one subfolder a class; for a segmenter, images; for a detector, MVTec AD's layout",
+    )
+    add_report_option(parser)
+    add_force_option(parser)
     parser.add_argument(
         "--train-per-class",
         type=int,
         metavar="T",
-        help=f"training images a class (default: {_TRAIN_PER_CLASS})",
+        help=f"training images a class (default: {TRAIN_PER_CLASS})",
     )
     parser.add_argument(
         "--splits",
@@ -56,83 +59,44 @@ def add_arguments(parser: ArgumentParser) -> None:
         default=None,
         help="use each image's nearest neighbour instead",
     )
+    saved = parser.add_argument_group("a saved model on a test set")
+    saved.add_argument("--model", help="measure this file from rrfd train instead")
+    saved.add_argument(
+        "--training", metavar="FOLDER", help="a classifier's training images, to show in --report"
+    )
+    saved.add_argument(
+        "--labels",
+        metavar="PATH",
+        help="a segmenter's label image, or a folder of them (default: found in the folder)",
+    )
+    add_false_alarms_option(saved)
+    add_mask_options(parser)
 
 
 def run(job: Job) -> Row:
-    if job.arguments.model is not None:
-        return _measure_detector(job)
-    if given(job.arguments, "false_alarms", "mask", "nodata"):
-        raise ValueError("--false-alarms, --mask and --nodata belong to --model.")
-    return _cross_validate(job)
-
-
-def _measure_detector(job: Job) -> Row:
     arguments = job.arguments
+    if arguments.model is None:
+        _refuse_options_of_others(arguments, None)
+        return cross_validate(job)
     refuse_class_options(arguments, "--model", "train_per_class", "leave_one_out", *VECTOR_OPTIONS)
-    detector = load_detector(job).set_params(progress=job.progress)
-    paths, faulty, outlines = load_defects(arguments.folder)
-    work = partial(evaluate_detector, detector)
-    report, rows = job.on_usable(
-        work, paths, faulty, np.array(outlines, object), check=detector._inspect
-    )
-    figures = {name: value for name, value in report._asdict().items() if name != "scores"}
-    return {
-        "folder": arguments.folder,
-        "images": len(rows),
-        "faulty": int(faulty[rows].sum()),
-        "threshold": round(detector.threshold_, 3),
-        **{name: value for name, value in figures.items() if not np.isnan(value)},
-    }
+    model = job.load(arguments.model, "get_params", "a model from rrfd train")
+    if not (hasattr(model, "predict") or hasattr(model, "predict_map")):
+        raise ValueError(
+            f"{arguments.model} holds {type(model).__name__}; this needs a model from rrfd train."
+        )
+    kind, measure = {
+        rrfd.DefectDetector: ("detector", measure_detector),
+        rrfd.Segmenter: ("segmenter", measure_segmenter),
+    }.get(type(model), ("classifier", measure_classifier))
+    _refuse_options_of_others(arguments, kind)
+    return measure(job, set_everywhere(model, progress=job.progress))
 
 
-def _cross_validate(job: Job) -> Row:
-    arguments, method = job.arguments, chosen_method(job.arguments)
-    if arguments.leave_one_out and arguments.train_per_class is not None:
-        raise ValueError("--leave-one-out has no training set; leave out --train-per-class.")
-    if arguments.leave_one_out and not method.paper:
-        refuse_radon_options(arguments, "--leave-one-out without --method paper")
-    size = _TRAIN_PER_CLASS if arguments.train_per_class is None else arguments.train_per_class
-    paths, labels, groups = list_folder(arguments)
-    _check_layout(arguments, labels, groups, size)
-
-    described, rows = job.describe_usable(paths, method.settings)
-    groups = None if groups is None else groups[rows]
-    evaluation = Evaluation(described, labels[rows], groups, method, job.n_jobs)
-    result = {
-        "folder": arguments.folder,
-        "method": arguments.method,
-        "images": len(rows),
-        "classes": len(evaluation.classes),
-        "groups": len(np.unique(evaluation.groups)),
-        **copies_summary(evaluation.near_copies, evaluation.single_specimen_classes),
-    }
-    if arguments.leave_one_out:
-        return result | {
-            "protocol": "leave-one-out nearest neighbour",
-            "accuracy": evaluation.nearest_neighbour_accuracy(),
-        }
-    accuracies = evaluation.accuracies(evaluation.splits(size, arguments.splits, arguments.seed))
-    return result | {
-        "train_per_class": size,
-        "splits": len(accuracies),
-        "accuracy": float(accuracies.mean()),
-        "deviation": float(accuracies.std()),
-        "accuracies": accuracies.tolist(),
-    }
-
-
-def _check_layout(
-    arguments: Namespace, labels: NDArray[Any], groups: Codes | None, size: int
-) -> None:
-    """Refuse a folder that cannot be split, before any image is read."""
-    try:
-        if groups is not None:
-            check_divisible(*np.unique(labels, return_inverse=True), groups)
-        if not arguments.leave_one_out:
-            list(random_splits(labels, size, arguments.splits, arguments.seed, groups))
-    except ValueError as error:
-        if groups is not None and not arguments.group_pattern:
+def _refuse_options_of_others(arguments: Namespace, kind: str | None) -> None:
+    for name in given(arguments, *_OWNERS):
+        if kind not in _OWNERS[name]:
+            held = f", and {arguments.model} holds a {kind}" if kind else ""
             raise ValueError(
-                f"{error} Folders within a class count as groups, unless --ignore-folders."
-            ) from None
-        raise
+                f"--{name.replace('_', '-')} belongs to --model with a "
+                f"{' or a '.join(_OWNERS[name])}{held}; leave it out."
+            )

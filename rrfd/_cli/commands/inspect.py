@@ -7,10 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import rrfd
 
 from ..._io.marks import MARKED, is_marked
 from ..._learn.detector import Detector
+from ..._reports.detector import write_inspection_report
 from ..._scenes.defects import Defect
 from ..._scenes.drawing import write_drawing
 from ..._utils import threads
@@ -19,9 +22,10 @@ from ..._utils.errors import ImageError
 from ..._utils.progress import counted
 from ..._utils.text import Row
 from ...datasets import list_images
-from ..detectors import add_false_alarms_option, load_detector
+from ..detectors import add_false_alarms_option, inspection_of, load_detector
 from ..job import Job
 from ..options import add_force_option, add_mask_options, add_scheduler_option
+from ..reporting import REPORT, add_report_option, model_settings, page_of
 
 _DEFECTS_FOUND = 3  # the exit code
 
@@ -35,6 +39,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("model", help="a file from rrfd train --good")
     parser.add_argument("images", nargs="+", help="files or folders")
     parser.add_argument("--maps", metavar="FOLDER", help="write each heat map there, as a TIFF")
+    add_report_option(parser)
     add_false_alarms_option(parser)
     add_mask_options(parser)
     add_force_option(parser)
@@ -46,11 +51,29 @@ def run(job: Job) -> list[Row]:
     if arguments.maps and arguments.scheduler:
         raise ValueError("--maps writes on this machine; leave out --scheduler.")
     paths = list_images(arguments.images)
-    found = _on_cluster(job, detector, paths) if job.client else _here(job, detector, paths)
+    maps = _map_paths(paths, arguments.maps) if arguments.maps else dict.fromkeys(paths)
+    for folder in {os.path.dirname(path) for path in maps.values() if path}:
+        os.makedirs(folder, exist_ok=True)
+    outputs = [(arguments.report, REPORT), *((path, MARKED) for path in maps.values())]
+    job.check_outputs(*outputs, inputs=[*maps, arguments.model, arguments.mask])
+    found = _on_cluster(job, detector, paths) if job.client else _here(job, detector, maps)
+    if arguments.report is not None:
+        _write_report(job, detector, found)
     if any(defects for _, defects in found.values()):
         job.exit_code = _DEFECTS_FOUND
     threshold = detector.threshold_
     return [_row(path, *finding, threshold, arguments.style) for path, finding in found.items()]
+
+
+def _write_report(job: Job, detector: Any, found: dict[str, Finding]) -> None:
+    first, *others = job.arguments.images
+    title = f"{first} and {len(others):,} more" if others else first
+    scores = np.array([score for score, _ in found.values()])
+    write_inspection_report(
+        page_of(job, title, model_settings(job, detector)),
+        inspection_of(job, detector, list(found), scores),
+        [len(defects) for _, defects in found.values()],
+    )
 
 
 def _on_cluster(job: Job, detector: Any, paths: list[str]) -> dict[str, Finding]:
@@ -65,14 +88,9 @@ def _on_cluster(job: Job, detector: Any, paths: list[str]) -> dict[str, Finding]
     return {paths[row]: finding for row, finding in zip(rows, findings, strict=True)}
 
 
-def _here(job: Job, detector: Any, paths: list[str]) -> dict[str, Finding]:
+def _here(job: Job, detector: Any, maps: dict[str, Any]) -> dict[str, Finding]:
     arguments, threshold = job.arguments, detector.threshold_
     model: Detector = detector._model
-    maps = _map_paths(paths, arguments.maps) if arguments.maps else dict.fromkeys(paths)
-    for folder in {os.path.dirname(path) for path in maps.values() if path}:
-        os.makedirs(folder, exist_ok=True)
-    outputs = ((path, MARKED) for path in maps.values())
-    job.check_outputs(*outputs, inputs=[*maps, arguments.model, arguments.mask])
 
     def inspect(path: str) -> Finding | ImageError:
         target = maps[path]

@@ -16,12 +16,13 @@ from ..._io.figure_files import check_figure_path, write_figure
 from ..._io.legends import Legend
 from ..._io.map_files import MapPage, Piece, check_map_path, write_pages
 from ..._io.marks import MARKED
-from ..._io.raster import Raster, thinning
+from ..._io.previews import ThinnedMap
+from ..._io.raster import Raster
 from ..._io.sources import Source, source
 from ..._io.tiff_scenes import tiff_slices
 from ..._learn.segmentation import find_textures
+from ..._reports.maps import write_map_report
 from ..._scenes.drawing import Drawing, given_sizes, pieces
-from ..._utils.limits import MIN_SIDE
 from ..._utils.progress import counted
 from ..._utils.text import Row
 from ..job import Job
@@ -33,6 +34,7 @@ from ..options import (
     given,
     refuse_vector_options,
 )
+from ..reporting import REPORT, add_report_option, model_settings, page_of
 from ..results import table
 from ..streams import tell
 
@@ -46,6 +48,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--model", help="or use the classes of this file from rrfd train")
     add("-o", "--output", metavar="MAP", help="write each pixel's number to a .png, .tif or .npy")
     add("--plot", metavar="FIGURE", help="draw the map over the image, into this file")
+    add_report_option(parser)
     add_force_option(parser)
     add_mask_options(parser)
     add("--stack", action="store_true", help="map each page of a TIFF as a slice")
@@ -62,6 +65,7 @@ class _Maps(NamedTuple):
     drawings: Iterator[Drawing]
     numbers: NDArray[Any]
     labels: NDArray[Any]
+    settings: Row
 
 
 def run(job: Job) -> list[Row]:
@@ -77,12 +81,14 @@ def run(job: Job) -> list[Row]:
     job.check_outputs(
         (arguments.output, MARKED),
         (arguments.plot, MARKED),
+        (arguments.report, REPORT),
         inputs=[arguments.image, arguments.model, arguments.mask],
     )
 
     maps = _map(job)
     first = next(maps.drawings)
-    tally = _Tally(first.grid.raster, len(maps.labels))
+    raster = first.grid.raster
+    tally = _Tally(raster, len(maps.labels))
     legend = Legend.of_classes(maps.numbers, maps.labels)
     numbers = maps.numbers.astype(legend.dtype)
     every = (
@@ -93,20 +99,27 @@ def run(job: Job) -> list[Row]:
     drawn = counted(every, job.progress, maps.slices * first.grid.tile_count())
     if arguments.output:
         pages = (
-            MapPage((p._replace(values=numbers[tally.add(p)]) for _, p in some), geo_tags)
-            for (_, geo_tags), some in groupby(drawn, itemgetter(0))
+            MapPage((p._replace(values=numbers[tally.add(page, p)]) for _, p in some), geo_tags)
+            for (page, geo_tags), some in groupby(drawn, itemgetter(0))
         )
-        sides = first.grid.raster.shape[:2]
+        sides = raster.shape[:2]
         shape = (maps.slices, *sides) if arguments.stack else sides
         write_pages(pages, arguments.output, shape, legend, arguments.force)
     else:
-        for _, piece in drawn:
-            tally.add(piece)
+        for (page, _), piece in drawn:
+            tally.add(page, piece)
     if arguments.plot:
-        figure = rrfd.plot.texture_map(tally.thinned_image(), tally.thinned_map, maps.labels)
+        image = source(*raster.thinned(tally.thinned.step))
+        figure = rrfd.plot.texture_map(
+            image, np.ma.masked_less(tally.thinned.codes, 0), maps.labels
+        )
         write_figure(figure, arguments.plot, arguments.force)
-    if not (arguments.output or arguments.plot) and job.progress:
-        tell("rrfd: to keep the map, give -o or --plot.")
+    if arguments.report is not None:
+        report = page_of(job, arguments.image, maps.settings)
+        classes = maps.numbers, maps.labels, tally.pixels
+        write_map_report(report, raster, tally.thinned, *classes, maps.slices)
+    if not (arguments.output or arguments.plot or arguments.report) and job.progress:
+        tell("rrfd: to keep the map, give -o, --plot or --report.")
     shares = tally.pixels / max(1, tally.pixels.sum())
     return table(number=maps.numbers, label=maps.labels, share=shares)
 
@@ -124,13 +137,14 @@ def _map(job: Job) -> _Maps:
     )
     labels = model.classes_
     numbers = labels if getattr(model, "_keeps_class_numbers", False) else np.arange(len(labels))
-    return _Maps(count, drawings, numbers, labels)
+    return _Maps(count, drawings, numbers, labels, model_settings(job, model) | sizes)
 
 
 def _found_maps(job: Job) -> _Maps:
     names = ("window", "stride", "illumination", "oriented", "downscale")
     options = {name: default_of(rrfd.segment, name) for name in names}
     options |= given(job.arguments, *names)
+    settings = options | given(job.arguments, "textures", "mask", "nodata")
     downscale, (count, images) = options.pop("downscale"), _images(job)
 
     def stack() -> Iterator[Raster]:
@@ -140,7 +154,7 @@ def _found_maps(job: Job) -> _Maps:
     rasters = stack if job.arguments.stack else cache(lambda: list(stack()))
     textures = job.arguments.textures
     drawings = find_textures(rasters, textures, **options, n_jobs=job.n_jobs, progress=job.progress)
-    return _Maps(count, drawings, np.arange(textures), np.arange(textures))
+    return _Maps(count, drawings, np.arange(textures), np.arange(textures), settings)
 
 
 def _images(job: Job) -> tuple[int, Callable[[], Iterator[Source]]]:
@@ -154,23 +168,17 @@ def _images(job: Job) -> tuple[int, Callable[[], Iterator[Source]]]:
 
 
 class _Tally:
-    """What is kept of a map as it goes by: each class's pixels, and few enough of them to plot."""
+    """What is kept of a map as it goes by: each class's pixels, and the first slice, thinned."""
 
     def __init__(self, raster: Raster, classes: int) -> None:
-        sides, self._raster = raster.shape[:2], raster
-        self._step = min(-(-max(sides) // _PLOTTED_SIDE), min(sides) // MIN_SIDE)
         self.pixels = np.zeros(classes, np.int64)
-        self.thinned_map = np.ma.zeros([-(-side // self._step) for side in sides], np.int32)
+        self.thinned = ThinnedMap(raster.shape, _PLOTTED_SIDE)
 
-    def add(self, piece: Piece) -> NDArray[Any]:
-        """Take note of a piece, and return its class indices."""
+    def add(self, page: int, piece: Piece) -> NDArray[Any]:
+        """Take note of a piece of a slice, and return its class indices."""
         values, inside = piece.values, piece.inside
         kept = values.ravel() if inside is None else values[inside]
         self.pixels += np.bincount(kept, minlength=len(self.pixels))
-        taken, place = thinning(piece.box, self._step)
-        outside = False if inside is None else ~inside[taken]
-        self.thinned_map[place] = np.ma.MaskedArray(values[taken], outside)
+        if page == 0:
+            self.thinned.add(*piece)
         return values
-
-    def thinned_image(self) -> Source:
-        return source(*self._raster.thinned(self._step))

@@ -1,0 +1,1 @@
+"""Reports: self-contained HTML pages, each under 10 MB whatever it is about."""
