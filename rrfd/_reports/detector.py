@@ -101,7 +101,7 @@ def _pictures(inspection: Inspection, image: Source) -> tuple[Jpeg | None, Jpeg 
         return None, None
     level, over = (heat - 1) / max(threshold - 1, 1e-3), heat > threshold
     tint = np.dstack([np.interp(level, (0.4, 1, 2), channel) for channel in _RAMP.T])
-    heated = tinted(colours, tint, np.interp(level, (0.4, 1), (0, 0.6)))
+    heated = tinted(colours, tint, np.interp(level, (0.25, 1), (0, 0.6)))
     heated[binary_dilation(over, iterations=2) & ~over] = _OUTLINE
     return encode(colours, limits.PANEL), encode(heated, limits.PANEL)
 

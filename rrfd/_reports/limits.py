@@ -13,12 +13,12 @@ class Size(NamedTuple):
     bytes: int
 
 
-THUMBNAIL = Size(192, 20_000)
+THUMBNAIL = Size(224, 24_000)
 PANEL = Size(560, 80_000)
 SCENE = Size(1600, 2_000_000)  # two of them: 5.4 MB
 
-CASES = 40  # of 5 thumbnails: 5.4 MB
-CONFLICTS = 24  # of 2 thumbnails, on a page with the cases: 1.3 MB
+CASES = 40  # of 5 thumbnails: 6.4 MB
+CONFLICTS = 24  # of 2 thumbnails, on a page with the cases: 1.6 MB
 PARTS = 36  # of 2 panels: 7.7 MB
 MAPS = 8  # of 4 panels: 3.5 MB
 

@@ -22,7 +22,7 @@ from .classes import class_sections
 from .page import Page, short_names
 from .pictures import Jpeg, class_colours, css_colours, encode, resampled, tinted, view, with_map
 
-_WRONG = np.array([0.9, 0, 0.1])
+_WRONG = np.array([1, 0.85, 0])
 
 
 def write_map_report(
@@ -103,6 +103,6 @@ def _panels(
     panels = (
         colours,
         *(with_map(colours, thinned.codes, palette) for thinned in (truth, found)),
-        tinted(colours, _WRONG, 0.7 * wrong),
+        tinted(colours, _WRONG, 0.8 * wrong),
     )
     return [encode(panel, limits.PANEL) for panel in panels]

@@ -58,7 +58,6 @@ def _environment() -> "Environment":
         autoescape=True,
         undefined=StrictUndefined,
         finalize=_as_text,
-        trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.filters |= {"percent": _percent, "counted": _counted, "thousands": "{:,}".format}

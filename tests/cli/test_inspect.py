@@ -91,7 +91,9 @@ def test_on_a_cluster(capsys):
     with LocalCluster(
         processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
     ) as cluster:
-        assert run(f"inspect m.rrfd test --json --scheduler {cluster.scheduler_address}") == 3
+        words = f"inspect m.rrfd test --json --scheduler {cluster.scheduler_address}"
+        assert run(f"{words} --report r.html") == 3
+    assert Path("r.html").read_text("utf-8").count("<img") == 10
     assert capsys.readouterr().out == here
 
 
@@ -101,6 +103,7 @@ def test_evaluate(capsys, folder):
     result = json.loads(capsys.readouterr().out)
     names = "faulty", "image_auroc", "image_average_precision", "recall", "false_alarms"
     assert [result[name] for name in names] == [2, 1, 1, 1, 0]
+    assert (result["confusion"], result["per_class"][1]["label"]) == ([[3, 0], [0, 2]], "faulty")
     assert result["pixel_auroc"] > 0.97 and result["pixel_average_precision"] > 0.8
     shutil.rmtree("ground_truth")
     assert run(f"evaluate {folder} --model m.rrfd") == 0

@@ -12,7 +12,7 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from rrfd._io.figure_files import write_figure
-from rrfd._io.marks import MARK, is_marked
+from rrfd._io.marks import MARK, REPORT, is_marked
 
 
 @pytest.fixture
@@ -55,3 +55,14 @@ def test_the_marks_words_elsewhere_are_no_mark(tmp_path, figure):
     ):
         path.write_bytes(content)
         assert not is_marked(path), content[:20]
+
+
+def test_a_report_is_marked_only_at_its_start(tmp_path, figure):
+    page = f'<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta name="generator" content="{MARK}">'
+    (path := tmp_path / "a.html").write_text(page)
+    assert is_marked(path) and REPORT.matches(path)
+    for other in (page.replace(MARK, "Hugo"), f"<!DOCTYPE html><html><body><pre>{page}"):
+        path.write_text(other)
+        assert not (is_marked(path) or REPORT.matches(path))
+    write_figure(figure, path := tmp_path / "a.svg", force=False)
+    assert not REPORT.matches(path)
