@@ -45,8 +45,7 @@ class ClassFigures:
         return self._right_over(self.confusion.sum(axis=0))
 
     def _right_over(self, totals: Codes) -> Floats:
-        right = self.confusion.diagonal()
-        return np.divide(right, totals, out=np.full(len(totals), np.nan), where=totals > 0)
+        return np.asarray(self.confusion.diagonal() / np.where(totals > 0, totals, np.nan))
 
 
 def count_confusion(truth: NDArray[Any], predicted: NDArray[Any], classes: int) -> Codes:
@@ -59,4 +58,4 @@ def commonest_confusions(confusion: Codes) -> Codes:
     """A row of (true class, answer) for each kind of mistake that was made, the commonest first."""
     pairs = np.argwhere(confusion)
     pairs = pairs[pairs[:, 0] != pairs[:, 1]]
-    return pairs[np.argsort(-confusion[tuple(pairs.T)], kind="stable")]
+    return np.asarray(pairs[np.argsort(-confusion[tuple(pairs.T)], kind="stable")])

@@ -66,7 +66,7 @@ def view(raster: Raster, size: Size) -> Floats:
     shrunk = _as_image(as_rgb(pixels, inside)).resize((width, height), Image.Resampling.LANCZOS)
     checks = (np.indices((height, width)) // _CHECK_SIDE).sum(axis=0) % 2
     inside = resampled(inside, (height, width))
-    return np.where(inside[..., None], np.asarray(shrunk) / 255, 0.85 + 0.15 * checks[..., None])
+    return tinted(np.asarray(shrunk) / 255, 0.85 + 0.15 * checks[..., None], ~inside)
 
 
 def resampled(values: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
@@ -75,7 +75,7 @@ def resampled(values: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
         (2 * np.arange(new) + 1) * old // (2 * new)
         for old, new in zip(values.shape, shape, strict=False)
     )
-    return values[np.ix_(rows, columns)]
+    return np.asarray(values[np.ix_(rows, columns)])
 
 
 def tinted(colours: Floats, tint: Any, opacity: NDArray[Any]) -> Floats:

@@ -21,6 +21,7 @@ from rrfd._io.sources import source
 from rrfd._reports.audit import write_audit_report
 
 IMAGES, LABELS = labelled(8, (48, 48))
+SAVED = Path(__file__).parents[1] / "saved"
 MARKUP = "<img src=x onerror=alert(1)>{{7*7}}\"'&amp;"
 COMMANDS = [
     "evaluate set --splits 2",
@@ -121,6 +122,21 @@ def test_the_order_of_a_classifiers_page():
     assert headings[1] == "Confusion matrix"
     assert headings[-4:] == ["Misclassified images", "Calibration", "Settings", "Versions"]
     assert "holds no training images" in html
+
+
+def test_a_page_with_no_mistake():
+    html = report("evaluate taught --model auto.rrfd")
+    assert "100.0% of the test images" in html and "There are none." in html
+
+
+@pytest.mark.parametrize("model", sorted(SAVED.glob("0.1.0/rgb/[cp]*.rrfd")), ids=os.path.basename)
+def test_a_released_colour_model_on_grey_and_colour_files(model):
+    shutil.copy(model, "old.rrfd")
+    model, images = rrfd.load(model), [*IMAGES[:4], as_bytes(texture((48, 48, 3)))]
+    labels = model.classes_[[0, 1, 0, 1, 0]]
+    write_folder(Path("mixed"), images, list(map(str, labels)))
+    html = report("evaluate mixed --model old.rrfd --training mixed")
+    assert len(pictured(html)) == np.sum(model.predict(images) != labels) > 0
 
 
 def test_a_mistake_stands_beside_the_nearest_training_images():

@@ -42,7 +42,7 @@ class Noise(Sequence):
 
 @pytest.fixture
 def page(tmp_path, monkeypatch):
-    """Each picture is padded to its limit, so that the bound does not rest on what JPEG achieves."""
+    """Each picture is padded to its limit, so the bound does not rest on what JPEG achieves."""
     encode, first = pictures.encode, {}
 
     def padded(colours, size):

@@ -137,7 +137,8 @@ def _map(job: Job) -> _Maps:
     )
     labels = model.classes_
     numbers = labels if getattr(model, "_keeps_class_numbers", False) else np.arange(len(labels))
-    return _Maps(count, drawings, numbers, labels, model_settings(job, model) | sizes)
+    settings = {} if arguments.report is None else model_settings(job, model) | sizes
+    return _Maps(count, drawings, numbers, labels, settings)
 
 
 def _found_maps(job: Job) -> _Maps:
