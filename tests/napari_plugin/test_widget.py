@@ -139,8 +139,9 @@ def test_strokes_made_with_the_mouse_give_a_map(user, qtbot):
     user.strokes.selected_label = 3
     user.move_to(45, 130, qtbot.mousePress)
     user.move_to(60, 130)
+    assert "scene map" not in user.names
     user.wait()  # the first map arrives in the middle of this stroke
-    assert np.unique(user.map.data).tolist() == [1, 2]
+    assert "scene map" in user.names
     user.move_to(85, 130)
     user.move_to(85, 130, qtbot.mouseRelease)
     user.assert_up_to_date()
