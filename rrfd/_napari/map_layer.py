@@ -44,10 +44,10 @@ class MapLayer:
             selected = list(self._layers.selection)
             self._layers.insert(self._layers.index(strokes), layer)  # which selects it
             self._layers.selection = selected
+            self.match(image, strokes)
         else:
             layer.data = classes
         layer.editable = False
-        self.match(image, strokes)
 
     def match(self, image: Image, strokes: Labels) -> None:
         """Take the image's place and the strokes' colours."""

@@ -9,7 +9,15 @@ from napari.layers import Image, Labels
 from napari.utils.events import disconnect_events
 from numpy.typing import NDArray
 from qtpy.QtCore import QEvent, Qt, QTimer
-from qtpy.QtWidgets import QFileDialog, QFormLayout, QLabel, QPushButton, QWidget
+from qtpy.QtWidgets import (
+    QFileDialog,
+    QFormLayout,
+    QLabel,
+    QMainWindow,
+    QOpenGLWidget,
+    QPushButton,
+    QWidget,
+)
 from superqt.utils import create_worker
 
 import rrfd
@@ -18,7 +26,7 @@ from .fitting import Snapshot, fit_and_map, snapshot_of
 from .map_layer import MAPS, PLACEMENT, MapLayer
 
 # Undo and redo only redraw the layer: that is set_data, or reload if napari slices in a thread.
-_STROKE_EVENTS = ("paint", "set_data", "reload", "colormap")
+_STROKE_EVENTS = ("paint", "set_data", "reload", "visible")
 
 
 class PaintingWidget(QWidget):
@@ -29,10 +37,14 @@ class PaintingWidget(QWidget):
         self._layers, self._map = napari_viewer.layers, MapLayer(napari_viewer)
         self._followed: tuple[Any, Any] = None, None
         self._latest: Snapshot | None = None  # of the last fit begun; None once that is of no use
-        self._fitting = False
+        self._fitting = self._looks_changed = False
         # napari announces a stroke before it writes it, and a removal before it has done them all.
         self._soon = QTimer(self, singleShot=True, interval=0)
         self._soon.timeout.connect(self._update)
+        # An undo in a hidden layer is not announced at all.
+        self._while_hidden = QTimer(self, singleShot=True, interval=500)
+        self._while_hidden.timeout.connect(self._update)
+        self._layers.events.removing.connect(self._use_canvas_context)
 
         self.image = ComboBox(choices=lambda _: self._choices(Image))
         self.strokes = ComboBox(choices=lambda _: self._choices(Labels))
@@ -41,6 +53,7 @@ class PaintingWidget(QWidget):
         self.image.changed.connect(self._schedule)
         self.strokes.changed.connect(self._schedule)
         self.save.clicked.connect(self._save)
+        self.setMinimumWidth(260)
         form = QFormLayout(self)
         form.addRow("image", self.image.native)
         form.addRow("strokes", self.strokes.native)
@@ -59,6 +72,15 @@ class PaintingWidget(QWidget):
             self._schedule()
         super().changeEvent(event)
 
+    def _use_canvas_context(self) -> None:
+        """napari frees a removed layer in whatever OpenGL context is current, and in Qt's own
+        that can crash the next drawing, which would lose the strokes."""
+        window = self.parent()
+        while window is not None and not isinstance(window, QMainWindow):
+            window = window.parent()
+        if window is not None:
+            window.centralWidget().findChild(QOpenGLWidget).makeCurrent()
+
     def _choices(self, kind: type) -> list[tuple[str, Any]]:
         offered = (each for each in self._layers if isinstance(each, kind) and each not in MAPS)
         return [(layer.name, layer) for layer in offered]
@@ -70,16 +92,23 @@ class PaintingWidget(QWidget):
         self._latest = None
         self._schedule()
 
+    def _restyle(self) -> None:
+        self._looks_changed = True
+        self._schedule()
+
     def _follow(self, image: Image | None, strokes: Labels | None) -> None:
         for layer in self._followed:
             if layer is not None:
                 disconnect_events(layer.events, self)
         self._followed, self._latest = (image, strokes), None
-        for layer, events in (image, PLACEMENT), (strokes, PLACEMENT + _STROKE_EVENTS):
-            if layer is not None:
-                layer.events.data.connect(self._start_afresh)
-                for name in events:
-                    getattr(layer.events, name).connect(self._schedule)
+        if image is None or strokes is None:
+            return
+        for layer in image, strokes:
+            layer.events.data.connect(self._start_afresh)
+            for name in (*PLACEMENT, "colormap"):
+                getattr(layer.events, name).connect(self._restyle)
+        for name in _STROKE_EVENTS:
+            getattr(strokes.events, name).connect(self._schedule)
 
     def _update(self) -> None:
         """Catch up with the layers. This starts a fit only if the strokes differ from the last."""
@@ -90,13 +119,17 @@ class PaintingWidget(QWidget):
         if chosen != self._followed:
             self._follow(*chosen)
             self._map.remove()
+        if self.strokes.value is not None and not self.strokes.value.visible:
+            self._while_hidden.start()
         try:
             snapshot = snapshot_of(*chosen)
         except ValueError as problem:
             self._latest = None
             self._show_problem(problem)
             return
-        self._map.match(*chosen)
+        if self._looks_changed:
+            self._looks_changed = False
+            self._map.match(*chosen)
         self.save.setEnabled(self._map.segmenter is not None)
         same = self._latest is not None and np.array_equal(self._latest.strokes, snapshot.strokes)
         if not same and not self._fitting:

@@ -22,6 +22,7 @@ napari = pytest.importorskip("napari")
 pytest.importorskip("pytestqt")
 
 from qtpy.QtCore import QEvent, QPoint, Qt, QThreadPool  # noqa: E402
+from qtpy.QtGui import QOpenGLContext  # noqa: E402
 from qtpy.QtWidgets import QApplication, QFileDialog  # noqa: E402
 
 from rrfd._napari import widget  # noqa: E402
@@ -173,6 +174,16 @@ def test_every_kind_of_edit_updates_the_map(user, monkeypatch, slice_in_thread):
     assert user.names == ["scene", "scene map", "strokes"]
 
 
+def test_an_undo_in_hidden_strokes_updates_the_map(user, qtbot):
+    user.open()
+    user.begin_a_slow_fit()
+    user.strokes.visible = False
+    user.wait()
+    user.strokes.undo()
+    qtbot.waitUntil(lambda: len(user.fits.strokes) == 3)
+    user.assert_up_to_date()
+
+
 def test_strokes_during_a_fit_lead_to_one_more_on_the_latest(user, qtbot):
     user.open()
     user.begin_a_slow_fit()
@@ -264,6 +275,18 @@ def test_strokes_that_lie_elsewhere_are_not_learnt_from(user):
     assert (user.names, user.layers.selection.active) == (["scene", "strokes"], user.strokes)
     user.strokes.scale = 2, 2
     user.assert_up_to_date()
+
+
+def test_one_image_after_another_is_freed_in_the_canvas_context(user, qtbot):
+    canvas, contexts = user.viewer.window._qt_viewer.canvas.native, []
+    user.layers.events.removed.connect(lambda: contexts.append(QOpenGLContext.currentContext()))
+    for _ in range(2):
+        user.open()
+        user.assert_up_to_date()
+        qtbot.wait(50)
+        canvas.doneCurrent()
+        user.layers.clear()
+    assert contexts == [canvas.context()] * 6
 
 
 def swap_strokes(user):
