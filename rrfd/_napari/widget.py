@@ -81,7 +81,7 @@ class PaintingWidget(QWidget):
         if window is not None:
             window.centralWidget().findChild(QOpenGLWidget).makeCurrent()
 
-    def _choices(self, kind: type) -> list[tuple[str, Any]]:
+    def _choices(self, kind: type[Image | Labels]) -> list[tuple[str, Any]]:
         offered = (each for each in self._layers if isinstance(each, kind) and each not in MAPS)
         return [(layer.name, layer) for layer in offered]
 
