@@ -20,7 +20,7 @@ from .._utils.errors import ImageError
 from .._utils.threads import in_forked_child
 from .arrays import check_size
 from .decoded import MAGIC_BYTES, SIGNATURES, Decoded, upright
-from .jpeg_files import JPEG2000_MAGIC, read_jpeg2000, read_unusual_jpeg
+from .jpeg_files import JPEG2000_MAGIC, is_unusual_jpeg, read_jpeg2000, read_unusual_jpeg
 from .masks import as_mask, intersect, marked_inside
 from .pillow_files import (
     FORMATS,
@@ -205,12 +205,9 @@ def _read_file(image: str | Encoded, name: str, indices: bool) -> Decoded:
             return _with_mask_file(read_tiff(file, file_bytes, name, indices), path, name)
         if magic.startswith(JPEG2000_MAGIC):
             return read_jpeg2000(file, name)
-        try:
-            header = open_with_pillow(file, magic, name)
-        except SyntaxError:
-            if not magic.startswith(b"\xff\xd8\xff"):
-                raise
+        if magic.startswith(b"\xff\xd8\xff") and is_unusual_jpeg(file):
             return read_unusual_jpeg(file, name)
+        header = open_with_pillow(file, magic, name)
         return read_with_pillow(header, file, file_bytes, name, indices)
 
 

@@ -1,9 +1,9 @@
-"""Decoding JPEG 2000, and the JPEGs that Pillow refuses: deep ones and JPEG-LS."""
+"""Decoding JPEG 2000, and the JPEGs that Pillow refuses: deep ones, huge ones and JPEG-LS."""
 
 import io
 import math
 import struct
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -76,22 +76,57 @@ def _boxes(data: bytes | memoryview) -> dict[bytes, memoryview]:
     return boxes
 
 
+def is_unusual_jpeg(file: BinaryIO) -> bool:
+    """Whether Pillow would refuse it, or warn of its size by a setting that is the host's."""
+    from PIL.Image import MAX_IMAGE_PIXELS
+
+    frame = _frame_of(file)
+    return frame is not None and (
+        frame.bits != 8
+        or frame.marker == _JPEG_LS_MARKER
+        or frame.height * frame.width > (MAX_IMAGE_PIXELS or math.inf)
+    )
+
+
+class _Frame(NamedTuple):
+    marker: int
+    bits: int
+    height: int
+    width: int
+    bands: int
+    offset: int
+    exif: slice  # of the file
+
+
+def _frame_of(file: BinaryIO) -> _Frame | None:
+    """The frame's header, if sound markers lead to it. The file is left at its start."""
+    at, exif, frame = 2, slice(0), None
+    while frame is None:
+        file.seek(at)
+        if len(head := file.read(10)) < 10 or head[0] != 0xFF:
+            break
+        end = at + 1 if head[1] == 0xFF else at + 2 + int.from_bytes(head[2:4])  # or a fill byte
+        if head[1] in _FRAME_MARKERS:
+            frame = _Frame._make((head[1], *struct.unpack(">BHHB", head[4:]), at, exif))
+        elif head[1] == _EXIF_MARKER and head.startswith(b"Exif", 4):
+            exif = slice(at + 4, end)
+        at = end
+    file.seek(0)
+    return frame
+
+
 def read_unusual_jpeg(file: BinaryIO, name: str) -> Decoded:
     import imagecodecs
     from PIL.Image import Exif
 
-    file.seek(0)
-    data, at, exif = file.read(), 2, Exif()
-    while (marker := data[at + 1]) not in _FRAME_MARKERS:
-        end = at + 2 + int.from_bytes(data[at + 2 : at + 4])
-        if marker == _EXIF_MARKER and data.startswith(b"Exif", at + 4):
-            exif.load(data[at + 4 : end])
-        at = end
-    bits, height, width, bands = struct.unpack_from(">BHHB", data, at + 4)
+    frame, data, exif = _frame_of(file), file.read(), Exif()
+    assert frame is not None
+    marker, bits, height, width, bands, at, _ = frame
+    exif.load(data[frame.exif])
     if bands > 3:  # their colours would come out as inks
         raise NotImplementedError(f"{bits}-bit JPEG of {bands} bands")
     shape = (height, width, bands)
-    check_header(shape, 2 * math.prod(shape), len(data), name)
+    check_header(shape, math.prod(shape) * math.ceil(bits / 8), len(data), name)
     if data.rfind(b"\xff\xd9") < at:  # libjpeg would fill the rest with grey
         raise ValueError("it has no end marker")
     decode = imagecodecs.jpegls_decode if marker == _JPEG_LS_MARKER else imagecodecs.jpeg_decode

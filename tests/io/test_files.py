@@ -618,3 +618,13 @@ def test_pillows_own_size_limit_is_neither_used_nor_changed(path, kind, monkeypa
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
     check(path, twin)
     assert Image.MAX_IMAGE_PIXELS == 10
+
+
+@pytest.mark.parametrize("subsampling", [0, 2])
+def test_a_jpeg_past_pillows_limit_is_read_as_any_other(path, subsampling, monkeypatch):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(RGB).save(path, "JPEG", exif=exif, subsampling=subsampling)
+    expected = source(path).open().pixels
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
+    check(path, expected)
