@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ._estimators.auditing import audit
 from ._estimators.base import set_everywhere
 from ._estimators.classifier import RRFDClassifier
 from ._estimators.index import TextureIndex
@@ -23,16 +24,18 @@ from ._features.distances import pairwise_distances
 from ._features.embedding import Embedding
 from ._features.recipes import latest_recipe
 from ._features.settings import Settings
+from ._learn.audit import Audit
 from ._learn.classification_report import ClassificationReport, report_answers
 from ._learn.detection_report import DetectionReport
 from ._learn.likeness import plain_embedding
-from ._learn.near_copies import NearCopies, linked, near_copy_groups, summarise_copies
+from ._learn.near_copies import NearCopies, join_groups, near_copy_groups, summarise_copies
 from ._learn.paper import PAPER_ILLUMINATION, PAPER_PROJECTION, PAPER_SIGMA, check_kernel_options
 from ._learn.segmentation_report import SegmentationReport
 from ._learn.splits import Split, check_divisible, draw_splits, group_counts
 from ._learn.training import blank_rows, indexable
 from ._utils.blas import single_threaded_blas
 from ._utils.checks import check_count
+from ._utils.progress import Progress
 from ._utils.threads import check_n_jobs, run, spans
 from ._utils.types import Codes, Floats, Vectors
 from .paper import paper_classifier
@@ -40,12 +43,14 @@ from .paper import paper_classifier
 __all__ = [
     "DEFAULT",
     "PAPER",
+    "Audit",
     "ClassificationReport",
     "DetectionReport",
     "Evaluation",
     "Method",
     "SegmentationReport",
     "Split",
+    "audit",
     "evaluate_classifier",
     "evaluate_detector",
     "evaluate_segmenter",
@@ -135,8 +140,8 @@ class Evaluation:
         The classifier to measure.
     n_jobs : int, optional
         Threads to use; all cores by default.
-    progress : bool, default False
-        Show a progress bar on stderr while describing.
+    progress : bool or callable, default False
+        True shows a bar on stderr. A function is called with ``(done, total)``.
 
     Attributes
     ----------
@@ -168,7 +173,7 @@ class Evaluation:
         groups: Any = None,
         method: Method = DEFAULT,
         n_jobs: int | None = None,
-        progress: bool = False,
+        progress: Progress = False,
     ) -> None:
         self.method, self.n_jobs = method, n_jobs
         check_n_jobs(n_jobs)
@@ -195,7 +200,7 @@ class Evaluation:
             Descriptors._fingerprints, described, described.settings, self.n_jobs
         )
         duplicates = np.unique(np.concatenate(list(parts)), axis=0, return_inverse=True)[1].ravel()
-        return _join_groups(duplicates, groups), copies
+        return join_groups(duplicates, groups), copies
 
     def _near_copy_groups(self) -> tuple[Codes, NearCopies]:
         """Group the near copies, unless they make up a whole class."""
@@ -399,10 +404,3 @@ def random_splits(
     (2, 6)
     """
     return draw_splits(labels, train_per_class, count, seed, groups, True)
-
-
-def _join_groups(first: Codes, second: Codes) -> Codes:
-    """Number the sets of images that either grouping links."""
-    count = len(first)
-    second = np.unique(second, return_inverse=True)[1]
-    return linked(first, count + second, 2 * count)[first]

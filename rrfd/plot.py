@@ -18,6 +18,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from numpy.typing import ArrayLike, NDArray
 
+from ._io.previews import as_rgb
 from ._io.raster import Raster
 from ._io.sources import as_collection, source, sources
 from ._radon.key_contents import key_pairs, recovered_image
@@ -413,13 +414,6 @@ def _show(axes: Axes, image: Any, title: str, size: float = 12) -> None:
     """Show 8-bit pixels as they are and stretch any others. Outside the mask is clear."""
     raster = Raster.open(image)
     pixels, inside = raster.thinned(_thinning(raster.shape)[0].step)
-    shown: NDArray[Any] = pixels.astype(np.float64)
-    if shown.shape[2] != 3:
-        shown = shown.mean(axis=2, keepdims=True).repeat(3, axis=2)
-    low, high = (
-        (0, 255) if pixels.dtype == np.uint8 else np.nanpercentile(shown[inside], (0.5, 99.5))
-    )
-    shown = np.nan_to_num((shown - low) / ((high - low) or 1)).clip(0, 1)
-    axes.imshow(np.dstack([shown, inside]))
+    axes.imshow(np.dstack([as_rgb(pixels, inside), inside]))
     axes.set_title(title, size=size, **_PLAIN)
     axes.set_axis_off()

@@ -13,9 +13,9 @@ import rrfd
 PACKAGE = Path(rrfd.__file__).parent
 # A module imports only from its own layer and those before it.
 LAYERS = [
-    *("_core", "_utils", "_io", "_radon", "_features", "_scenes", "_learn", "_estimators"),
-    *("paper", "_storage", "datasets", "demo", "evaluation", "distributed", "plot", "_cli"),
-    "__main__",
+    *("_core", "_utils", "_io", "_radon", "_features", "_scenes", "_learn", "_reports"),
+    *("_estimators", "paper", "_storage", "datasets", "demo", "evaluation", "distributed", "plot"),
+    *("_cli", "_napari", "__main__"),
 ]
 PUBLIC_MODULES = [name for name in LAYERS if not name.startswith("_")]
 SOURCES = sorted(path for path in PACKAGE.rglob("*.py") if path != PACKAGE / "__init__.py")
@@ -40,7 +40,7 @@ def layer_of(path):
 @pytest.mark.parametrize("path", SOURCES, ids=lambda path: path.relative_to(PACKAGE).as_posix())
 def test_imports_point_one_way(path):
     allowed = [*LAYERS[: LAYERS.index(layer_of(path)) + 1], "__version__"]
-    if layer_of(path) == "_cli":
+    if layer_of(path) in ("_cli", "_napari"):
         allowed.append("")  # the package itself, with all its names
     ours = [name for name in imported_by(path) if name.partition(".")[0] == "rrfd"]
     assert [name for name in ours if f"{name}.".split(".")[1] not in allowed] == []

@@ -15,9 +15,11 @@ from .._features.settings import Settings
 from .._io.scenes import SceneMask
 from .._io.skipping import skip_unusable
 from .._io.sources import Source, source
+from .._io.table_text import is_table
 from .._utils.outputs import Replaceable, check_apart, check_output
 from .._utils.threads import check_n_jobs
 from .._utils.types import Codes
+from ..datasets import list_images, load_table
 from .streams import tell
 
 
@@ -104,3 +106,8 @@ class Job(ExitStack):
     def report_skipped(self, message: str) -> None:
         self.skipped += 1
         tell(f"rrfd: skipped {message}")
+
+
+def list_files(names: list[str]) -> list[str]:
+    """The images in some files and folders, or in one table. Among others, a table is a stray."""
+    return load_table(names[0])[0] if len(names) == 1 and is_table(names[0]) else list_images(names)

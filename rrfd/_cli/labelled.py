@@ -31,16 +31,9 @@ def _sigma(text: str) -> float | str:
 _sigma.__name__ = "number or 'median'"  # argparse names the type in its message
 
 
-def add_labelled_arguments(parser: ArgumentParser, folder: str = "one subfolder a class") -> None:
+def add_collection_arguments(parser: ArgumentParser, folder: str = "one subfolder a class") -> None:
+    """The arguments that ``list_folder`` reads."""
     parser.add_argument("folder", help=f"a CSV of files and labels, or a folder: {folder}")
-    add_method_option(parser)
-    add_vector_options(parser)
-    add_radon_options(parser)
-    parser.add_argument(
-        "--sigma",
-        type=_sigma,
-        help=f"the paper's kernel width (default: {PAPER.sigma:g}); use median for grey images",
-    )
     parser.add_argument(
         "--group-pattern",
         metavar="REGEX",
@@ -49,6 +42,19 @@ def add_labelled_arguments(parser: ArgumentParser, folder: str = "one subfolder 
     )
     parser.add_argument(
         "--ignore-folders", action="store_true", help="folders within a class are not specimens"
+    )
+
+
+def add_labelled_arguments(parser: ArgumentParser, folder: str) -> None:
+    """Those, and the choice of a classifier."""
+    add_collection_arguments(parser, folder)
+    add_method_option(parser)
+    add_vector_options(parser)
+    add_radon_options(parser)
+    parser.add_argument(
+        "--sigma",
+        type=_sigma,
+        help=f"the paper's kernel width (default: {PAPER.sigma:g}); use median for grey images",
     )
     add_scheduler_option(parser)
 
@@ -99,11 +105,6 @@ def list_folder(arguments: Namespace) -> tuple[list[str], NDArray[Any], Codes | 
     else:
         groups = specimen_groups(paths, folder)
     return paths, labels, groups if len(np.unique(groups)) < len(groups) else None
-
-
-def files_read(folder: str, paths: list[str]) -> list[str]:
-    """The inputs that no output may replace: the listed images, and any table that lists them."""
-    return [folder, *paths] if is_table(folder) else paths
 
 
 def copies_summary(count: int, single_specimen_classes: NDArray[Any]) -> Row:

@@ -11,10 +11,12 @@ from .streams import tell
 # Each has a module of its name in ``commands``, which is imported only when it is chosen.
 COMMANDS = {
     "demo": "classify photographs that ship with scikit-image",
-    "evaluate": "measure the accuracy on a labelled folder, or a detector on a test set",
-    "train": "fit a model to a labelled folder, to label images, or to good parts",
+    "evaluate": "measure a method on labelled images, or a saved model on a test set",
+    "train": "fit a model to labelled images, to strokes, or to good parts",
     "inspect": "find defects with a saved detector",
     "predict": "classify images with a saved model",
+    "audit": "rank labels by how likely they are to be wrong",
+    "suggest": "pick the unlabelled images most worth labelling",
     "describe": "print images' vectors, or save their descriptors",
     "search": "find the most similar images",
     "segment": "map the textures in one image",

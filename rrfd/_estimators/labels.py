@@ -15,7 +15,9 @@ def encode_labels(y: Any, blank: Mask) -> tuple[NDArray[Any], Codes]:
     """The classes, sorted, and the number of each image's class; -1 for a ``blank`` image."""
     if y is None:
         raise ValueError("A classifier requires y to be passed, but the target y is None.")
-    labels = check_array(_column(y, "labels", blank), dtype=None, ensure_2d=False, input_name="y")
+    labels = check_array(
+        checked_column(y, "labels", blank), dtype=None, ensure_2d=False, input_name="y"
+    )
     classes, codes = _numbered(labels, "labels", blank)
     if type_of_target(labels, raise_unknown=True) == "continuous":
         raise ValueError("Unknown label type: continuous. Labels must name classes.")
@@ -30,13 +32,13 @@ def encode_labels(y: Any, blank: Mask) -> tuple[NDArray[Any], Codes]:
 def encode_groups(groups: Any, blank: Mask) -> Codes | None:
     if groups is None:
         return None
-    return _numbered(_column(groups, "groups", blank), "groups", blank)[1]
+    return _numbered(checked_column(groups, "groups", blank), "groups", blank)[1]
 
 
 def label_accuracy(y: Any, predicted: NDArray[Any], classes: NDArray[Any], weights: Any) -> float:
     """The share of right labels. Unlike scikit-learn's, it takes text beside numbers."""
     truth = column_or_1d(_as_objects(y), warn=True)
-    _column(truth, "labels", np.zeros(len(predicted), bool))
+    checked_column(truth, "labels", np.zeros(len(predicted), bool))
     if isinstance(classes[0], str) not in {isinstance(label, str) for label in truth} and not any(
         truth == predicted
     ):
@@ -50,7 +52,7 @@ def _as_objects(values: Any) -> NDArray[np.object_]:
     return np.asarray(listed, object)
 
 
-def _column(values: Any, name: str, blank: Mask) -> NDArray[Any]:
+def checked_column(values: Any, name: str, blank: Mask) -> NDArray[Any]:
     """One value for each image that is not blank, with none missing."""
     given = column_or_1d(_as_objects(values), warn=True)
     if len(given) != len(blank):

@@ -10,8 +10,8 @@ from .._learn.classification_report import ClassificationReport, report_labels
 from .._learn.detection_report import DetectionReport, measure_detector
 from .._learn.segmentation_report import SegmentationReport, measure_segmenter
 from .._utils.types import Floats
-from .labels import _column
-from .segmenter import _paired
+from .labels import checked_column
+from .segmenter import paired_sources
 
 
 def evaluate_classifier(classifier: Any, images: Any, labels: Any) -> ClassificationReport:
@@ -43,7 +43,7 @@ def evaluate_classifier(classifier: Any, images: Any, labels: Any) -> Classifica
     answers, probabilities = answers_of(classifier, images)
     if not len(answers):
         raise ValueError("There are no images; give at least one to test on.")
-    labels = _column(labels, "labels", np.zeros(len(answers), bool))
+    labels = checked_column(labels, "labels", np.zeros(len(answers), bool))
     return report_labels(classifier.classes_, labels, answers, probabilities)
 
 
@@ -80,7 +80,9 @@ def evaluate_segmenter(
         IoU, accuracy, recall and precision, and the confusion matrix, of the pooled pixels.
     """
     options = segmenter.unlabelled, segmenter.n_jobs, segmenter.progress
-    return measure_segmenter(segmenter._model, *_paired(images, labels, masks, nodata), *options)
+    return measure_segmenter(
+        segmenter._model, *paired_sources(images, labels, masks, nodata), *options
+    )
 
 
 def evaluate_detector(

@@ -114,7 +114,7 @@ class Segmenter(HoldsModel[PixelClassifier], TakesImages, BaseEstimator):
                 f"unlabelled is {self.unlabelled!r}; it must be a whole number or None."
             )
         check_n_jobs(self.n_jobs)
-        scenes, label_images = _paired(images, labels, masks, nodata)
+        scenes, label_images = paired_sources(images, labels, masks, nodata)
         alpha = find_alpha(scenes)[1]
         pairs = [
             (
@@ -180,8 +180,7 @@ class Segmenter(HoldsModel[PixelClassifier], TakesImages, BaseEstimator):
         return render(drawing, self.n_jobs, out, self.progress)
 
     def _raster(self, image: Any, mask: Any = None, nodata: float | None = None) -> Raster:
-        given = source(image, mask, nodata).with_alpha(self._model.alpha)
-        return Raster.open(given, downscale=self._model.downscale)
+        return self._model.open(source(image, mask, nodata))
 
     def _drawing(self, raster: Callable[[], Raster], output: str) -> Drawing:
         model = self._model
@@ -190,7 +189,7 @@ class Segmenter(HoldsModel[PixelClassifier], TakesImages, BaseEstimator):
         return model.drawing(raster(), output)
 
 
-def _paired(
+def paired_sources(
     images: Any, labels: Any, masks: Any, nodata: float | None
 ) -> tuple[list[Source], list[Source]]:
     """The images and their label images. One label image says that there is one image."""

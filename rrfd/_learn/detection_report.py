@@ -11,7 +11,7 @@ from .._scenes.defects import highest
 from .._scenes.drawing import pieces
 from .._utils.blas import single_threaded_blas
 from .._utils.errors import ImageError
-from .._utils.progress import counted
+from .._utils.progress import Progress, counted
 from .._utils.threads import run
 from .._utils.types import Floats, Mask
 from .detector import Detector
@@ -55,7 +55,7 @@ def measure_detector(
     faulty: Mask,
     outlines: list[Any],
     n_jobs: int | None,
-    progress: bool,
+    progress: Progress,
 ) -> DetectionReport:
     """``outlines`` has the image of each one's faulty pixels, or None."""
     none = heat_counts(np.empty(0, np.float32), np.empty(0, bool))

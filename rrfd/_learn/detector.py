@@ -20,7 +20,7 @@ from .._scenes.drawing import Drawing, pieces
 from .._scenes.heat import HEAT_REACH, enlarged, heat
 from .._scenes.inspection import Frame, frame_of, inspection_grid, tile_grids, window_distances
 from .._scenes.walk import CellGrid, Tile
-from .._utils.progress import counted
+from .._utils.progress import Progress, counted
 from .._utils.threads import run_all, spans
 from .._utils.types import Codes, Vectors
 from .alarms import Alarms
@@ -125,7 +125,7 @@ class Detector:
         image: Source,
         threshold: float,
         n_jobs: int | None,
-        progress: bool = False,
+        progress: Progress = False,
         keep: Callable[[Drawing, Iterable[Piece]], None] | None = None,
     ) -> tuple[float, list[Defect]]:
         """An image's score and its defects. ``keep`` must take all the pieces of its heat map."""

@@ -11,7 +11,7 @@ from .._io.sources import Source
 from .._scenes.drawing import pieces
 from .._scenes.strokes import check_class_count, check_label_size, read_labels
 from .._utils.blas import single_threaded_blas
-from .._utils.progress import counted
+from .._utils.progress import Progress, counted
 from .._utils.threads import run
 from .._utils.types import Codes, Floats
 from .classification_report import check_some_known, match_labels
@@ -56,7 +56,7 @@ def measure_segmenter(
     label_images: Sequence[Source],
     unlabelled: int | None,
     n_jobs: int | None,
-    progress: bool,
+    progress: Progress,
 ) -> SegmentationReport:
     known = model.classes.tolist()
 

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 import rrfd
 
+from .._io.sources import source
+
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
@@ -16,6 +18,7 @@ class Snapshot:
 
     pixels: Any
     strokes: NDArray[Any]
+    path: str | None  # of the image's file
 
 
 def snapshot_of(image: Image | None, strokes: Labels | None) -> Snapshot:
@@ -31,7 +34,7 @@ def snapshot_of(image: Image | None, strokes: Labels | None) -> Snapshot:
     numbers = painted[painted != 0]
     if not numbers.size or numbers.min() == numbers.max():
         raise ValueError("Paint at least two classes, each in a number of its own.")
-    return Snapshot(image.data, painted)
+    return Snapshot(image.data, painted, image.source.path)
 
 
 def _check_flat(layer: Image | Labels) -> None:
@@ -63,8 +66,20 @@ def _check_aligned(image: Image, strokes: Labels) -> None:
 
 def fit_and_map(snapshot: Snapshot) -> tuple[rrfd.Segmenter, NDArray[Any]]:
     """A new segmenter, so that the last one can still be saved, and its map, with 0 outside."""
-    pixels, mask = snapshot.pixels, None
+    pixels, mask = _as_rrfd_reads(snapshot.pixels, snapshot.path), None
     if pixels.shape[2:] == (4,):  # napari shows a fourth channel as alpha, whatever its values
         pixels, mask = pixels[..., :3], np.asarray(pixels[..., 3]) > 0
     segmenter = rrfd.Segmenter().fit([pixels], [snapshot.strokes], masks=[mask])
     return segmenter, np.ma.filled(segmenter.predict_map(pixels, mask=mask), 0)
+
+
+def _as_rrfd_reads(pixels: Any, path: str | None) -> Any:
+    """napari shows a min-is-white TIFF as stored. A saved model will be given its negative."""
+    if path is None or pixels.ndim != 2 or not path.lower().endswith((".tif", ".tiff")):
+        return pixels
+    try:
+        read = source(path).load()[0].squeeze()
+    except rrfd.ImageError:
+        return pixels
+    negative = read.shape == pixels.shape and not np.ptp(np.add(read, pixels, dtype=float))
+    return read if negative else pixels

@@ -1,41 +1,20 @@
 """The report of an audit: the labels that may be wrong."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._io.sources import Source
-from .._utils.types import StrPath
+from .._learn.audit import Audit
 from . import limits
 from .cases import EXAMPLES, Album, Shown
 from .page import Page
 
 
-def write_audit_report(
-    path: StrPath,
-    force: bool | None,
-    *,
-    title: str,
-    images: Sequence[Source],
-    names: Sequence[str],
-    labels: NDArray[Any],
-    rows: NDArray[Any],
-    doubts: NDArray[Any],
-    likelier: NDArray[Any],
-    conflicts: NDArray[Any],
-    settings: dict[str, Any],
-    skipped: int = 0,
-) -> None:
-    """``rows`` has the most doubtful first, and ``doubts`` and ``likelier`` follow it.
-
-    ``conflicts`` has a pair of rows for near copies whose labels differ. An image that is not in
-    ``rows`` is an example of its class only if too few of those that are can be.
-    """
-    album, disputed = Album(images, names), np.flatnonzero(likelier != labels[rows])
-    trusted = np.r_[rows[::-1], np.setdiff1d(np.arange(len(labels)), rows)].astype(np.intp)
-    trusted = trusted[~np.isin(trusted, np.r_[rows[disputed], np.ravel(conflicts)])]
+def write_audit_report(page: Page, album: Album, labels: NDArray[Any], found: Audit) -> None:
+    rows, doubts, likelier, conflicts = found
+    disputed = np.flatnonzero(likelier != labels[rows])
+    trusted = rows[~np.isin(rows, np.r_[rows[disputed], conflicts.ravel()])][::-1]
 
     def examples(label: object) -> list[Shown]:
         return [album[row] for row in trusted[labels[trusted] == label][:EXAMPLES]]
@@ -53,7 +32,7 @@ def write_audit_report(
         }
         for doubt in listed[: limits.CASES]
     ]
-    Page(path, force, title, settings, skipped).write(
+    page.write(
         "audit",
         images=len(labels),
         classes=len(np.unique(labels)),

@@ -92,7 +92,7 @@ def test_outputs_that_cannot_be_written_are_refused_before_the_work(refusal):
     assert "each other" in refusal(f"{start} -o new.png --plot set/../new.png")
     assert "suffix" in refusal(f"{start} -o new.png --plot new.doc")
     assert "keep numbers exact" in refusal(f"{start} -o model")
-    assert "not a regular file" in refusal("train set --force -o set")
+    assert "not a regular file" in refusal("train set --force -o set/fine")
 
 
 def test_a_file_that_arrives_during_the_work_is_kept(monkeypatch):

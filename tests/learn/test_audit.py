@@ -5,7 +5,7 @@ import pytest
 from textures import as_bytes, labelled, texture
 
 import rrfd
-from rrfd._estimators.auditing import audit
+from rrfd.evaluation import audit
 
 
 @pytest.fixture(scope="module")

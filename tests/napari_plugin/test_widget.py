@@ -394,6 +394,16 @@ def test_the_command_line_gives_the_same_map_from_what_was_saved(user, tmp_path,
         np.testing.assert_array_equal(found[inside], user.map.data[inside])
 
 
+def test_a_model_painted_on_a_min_is_white_file_maps_that_file(user, tmp_path):
+    lighter = IMAGE // 2 + 40 * TRUTH  # so that the negative would get another map
+    tifffile.imwrite(path := tmp_path / "gel.tif", lighter, photometric="miniswhite")
+    user.viewer.open(path, name="scene")
+    user.viewer.add_labels(STROKES.copy())
+    user.wait()
+    user.save(tmp_path / "m.rrfd")
+    np.testing.assert_array_equal(rrfd.load(tmp_path / "m.rrfd").predict_map(path), user.map.data)
+
+
 def test_saving_in_mid_fit_saves_the_map_on_show(user, tmp_path):
     user.open()
     user.begin_a_slow_fit()

@@ -19,6 +19,9 @@ import rrfd
 from rrfd._cli.main import main
 from rrfd._io.sources import source
 from rrfd._reports.audit import write_audit_report
+from rrfd._reports.cases import Album
+from rrfd._reports.page import Page
+from rrfd.evaluation import Audit
 
 IMAGES, LABELS = labelled(8, (48, 48))
 SAVED = Path(__file__).parents[1] / "saved"
@@ -180,25 +183,17 @@ def test_an_audit(visit):
     labels = np.where(LABELS == "medium", MARKUP, LABELS)
     rows = np.r_[8, np.setdiff1d(range(24), 8)]
     likelier = np.r_[["coarse"], labels[rows[1:]]]
-    options = {
-        "title": MARKUP,
-        "images": list(map(source, IMAGES)),
-        "names": [f"/home/someone/{k}.png" for k in range(24)],
-        "labels": labels,
-        "rows": rows,
-        "doubts": np.linspace(0.9, 0, 24),
-        "likelier": likelier,
-        "conflicts": np.array([[7, 20]]),
-        "settings": {"seed": 0},
-    }
-    write_audit_report("r.html", False, **options)
+    album = Album(list(map(source, IMAGES)), [f"/home/someone/{k}.png" for k in range(24)])
+    page = Page("r.html", False, MARKUP, {"seed": 0})
+    found = Audit(rows, np.linspace(0.9, 0, 24), likelier, np.array([[7, 20]]))
+    write_audit_report(page, album, labels, found)
     html = Path("r.html").read_text("utf-8")
     expected = [[f"{k}.png" for k in card] for card in ([8, 15, 14, 6, 5], [7, 20])]
     assert pictured(html) == expected and "someone" not in html
     text = visit("r.html")
     assert "1 of 24 images looks" in text and text.count(MARKUP) == 2
     clean = {"likelier": labels[rows], "conflicts": np.empty((0, 2), int)}
-    write_audit_report("r.html", False, **options | clean)
+    write_audit_report(page, album, labels, found._replace(**clean))
     assert "None of 24 images" in visit("r.html")
 
 

@@ -17,6 +17,7 @@ from rrfd._reports.audit import write_audit_report
 from rrfd._reports.cases import Album
 from rrfd._reports.classifier import Collection, Comparison, write_classifier_report
 from rrfd._reports.page import Page
+from rrfd.evaluation import Audit
 
 ROWS, CLASSES = 100_000, 600
 RANDOM = np.random.default_rng(0)
@@ -75,18 +76,10 @@ def test_a_classifier(page, visit):
 
 
 def test_an_audit(page):
-    write_audit_report(
-        *page[:2],
-        title=page.title,
-        images=Noise(limits.THUMBNAIL.side),
-        names=NAMES,
-        labels=LABELS[TRUTH],
-        rows=np.arange(ROWS),
-        doubts=np.linspace(1, 0, ROWS),
-        likelier=LABELS[np.r_[PREDICTED[:50_000], TRUTH[50_000:]]],
-        conflicts=np.arange(20_000).reshape(-1, 2),
-        settings=page.settings,
-    )
+    likelier = LABELS[np.r_[PREDICTED[:50_000], TRUTH[50_000:]]]
+    conflicts = np.arange(20_000).reshape(-1, 2)
+    found = Audit(np.arange(ROWS), np.linspace(1, 0, ROWS), likelier, conflicts)
+    write_audit_report(page, Album(Noise(limits.THUMBNAIL.side), NAMES), LABELS[TRUTH], found)
     check(page, 5 * limits.CASES + 2 * limits.CONFLICTS)
 
 

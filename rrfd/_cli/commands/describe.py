@@ -11,8 +11,7 @@ from ..._features.settings import Settings
 from ..._learn.vectoriser import Vectoriser
 from ..._storage.archive import saved
 from ..._utils.text import Row
-from ...datasets import list_images
-from ..job import Job
+from ..job import Job, list_files
 from ..options import (
     add_force_option,
     add_radon_options,
@@ -26,7 +25,9 @@ from ..results import table
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("images", nargs="+", help="files or folders")
+    parser.add_argument(
+        "images", nargs="+", help="files or folders, or one CSV of files and labels"
+    )
     parser.add_argument(
         "-o", "--output", metavar="FILE", help="save descriptors here, and list their rows"
     )
@@ -39,7 +40,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(job: Job) -> list[Row]:
     arguments = job.arguments
     settings = Settings(local=True, **given_settings(arguments))
-    paths = list_images(arguments.images)
+    paths = list_files(arguments.images)
     job.check_outputs((arguments.output, saved("saved descriptors", "descriptors")), inputs=paths)
     if arguments.output:
         described, rows = job.describe_usable(paths, settings, to_fit=False)

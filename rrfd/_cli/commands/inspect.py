@@ -21,9 +21,8 @@ from ..._utils.blas import single_threaded_blas
 from ..._utils.errors import ImageError
 from ..._utils.progress import counted
 from ..._utils.text import Row
-from ...datasets import list_images
 from ..detectors import add_false_alarms_option, inspection_of, load_detector
-from ..job import Job
+from ..job import Job, list_files
 from ..options import add_force_option, add_mask_options, add_scheduler_option
 from ..reporting import REPORT, add_report_option, model_settings, page_of
 
@@ -37,7 +36,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         f"The exit code is 0 if all is good, {_DEFECTS_FOUND} for defects, and 1 or 2 for errors."
     )
     parser.add_argument("model", help="a file from rrfd train --good")
-    parser.add_argument("images", nargs="+", help="files or folders")
+    parser.add_argument(
+        "images", nargs="+", help="files or folders, or one CSV of files and labels"
+    )
     parser.add_argument("--maps", metavar="FOLDER", help="write each heat map there, as a TIFF")
     add_report_option(parser)
     add_false_alarms_option(parser)
@@ -50,7 +51,7 @@ def run(job: Job) -> list[Row]:
     arguments, detector = job.arguments, load_detector(job)
     if arguments.maps and arguments.scheduler:
         raise ValueError("--maps writes on this machine; leave out --scheduler.")
-    paths = list_images(arguments.images)
+    paths = list_files(arguments.images)
     maps = _map_paths(paths, arguments.maps) if arguments.maps else dict.fromkeys(paths)
     for folder in {os.path.dirname(path) for path in maps.values() if path}:
         os.makedirs(folder, exist_ok=True)

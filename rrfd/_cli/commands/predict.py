@@ -8,15 +8,16 @@ import rrfd
 
 from ..._io.sources import Source
 from ..._utils.text import Row
-from ...datasets import list_images
-from ..job import Job
+from ..job import Job, list_files
 from ..options import add_scheduler_option
 from ..results import table
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("model", help="a file from rrfd train")
-    parser.add_argument("images", nargs="+", help="files or folders")
+    parser.add_argument(
+        "images", nargs="+", help="files or folders, or one CSV of files and labels"
+    )
     parser.add_argument(
         "--reject",
         type=float,
@@ -45,7 +46,7 @@ def run(job: Job) -> list[Row]:
         showing = copy.copy(model).set_params(progress=job.progress) if is_default else model
         return getattr(showing, method)(images)
 
-    paths = list_images(job.arguments.images)
+    paths = list_files(job.arguments.images)
     answers, rows = job.on_usable(predict, paths, check=model.predict)
     files = [paths[row] for row in rows]
     if is_default:

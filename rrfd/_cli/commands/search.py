@@ -13,8 +13,7 @@ from ..._io.table_text import is_table
 from ..._storage.archive import saved
 from ..._utils.checks import check_count
 from ..._utils.text import Row
-from ...datasets import list_images, load_table
-from ..job import Job
+from ..job import Job, list_files
 from ..options import (
     VECTOR_OPTIONS,
     add_force_option,
@@ -51,8 +50,8 @@ def run(job: Job) -> list[Row] | Row:
     if not arguments.queries and not arguments.output:
         raise ValueError("Give query images, or -o to save the index.")
     check_count("--neighbors", arguments.neighbors)
-    paths, searched = list_images(arguments.queries), arguments.collection
-    collection = load_table(searched)[0] if is_table(searched) else list_images([searched])
+    paths, searched = list_files(arguments.queries), arguments.collection
+    collection = list_files([searched])
     job.check_outputs(
         (arguments.output, saved("a saved index", "index")), inputs=[searched, *collection, *paths]
     )

@@ -1,5 +1,6 @@
 """``rrfd segment``."""
 
+import os
 from argparse import ArgumentParser
 from collections.abc import Callable, Iterator
 from functools import cache, partial
@@ -72,6 +73,8 @@ def run(job: Job) -> list[Row]:
     arguments = job.arguments
     if (arguments.textures is None) == (arguments.model is None):
         raise ValueError("Give either -n, the number of textures to find, or --model.")
+    if os.path.isdir(arguments.image):
+        raise ValueError(f"{arguments.image} is a folder; run rrfd segment on each of its images.")
     if arguments.output:
         check_map_path(arguments.output, arguments.stack)
     if arguments.plot and arguments.stack:

@@ -24,7 +24,6 @@ from ..labelled import (
     add_labelled_arguments,
     chosen_method,
     copies_summary,
-    files_read,
     list_folder,
     refuse_class_options,
 )
@@ -85,7 +84,7 @@ def _train_detector(job: Job) -> Row:
     arguments = job.arguments
     refuse_class_options(arguments, "--good", "labels", "oriented")
     listed, faulty = _list_parts(arguments.folder)
-    inputs = [*files_read(arguments.folder, listed), arguments.mask]
+    inputs = [arguments.folder, *listed, arguments.mask]
     job.check_outputs((arguments.output, _MODEL), inputs=inputs)
     paths = list(compress(listed, ~faulty))
     options = given(arguments, "false_alarms", "illumination", "downscale")
@@ -153,7 +152,7 @@ def _train_classifier(job: Job) -> Row:
         raise ValueError("--mask and --nodata belong to --labels and --good.")
     output, method = job.arguments.output, chosen_method(job.arguments)
     paths, labels, groups = list_folder(job.arguments)
-    job.check_outputs((output, _MODEL), inputs=files_read(job.arguments.folder, paths))
+    job.check_outputs((output, _MODEL), inputs=[job.arguments.folder, *paths])
     model = method.estimator(job.n_jobs)
     columns = [labels] if groups is None or method.paper else [labels, groups]
     if method.paper or job.client:

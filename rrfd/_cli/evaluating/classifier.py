@@ -22,6 +22,7 @@ from ..._learn.likeness import plain_embedding
 from ..._reports.cases import Album
 from ..._reports.classifier import Collection, Comparison, write_classifier_report
 from ..._utils.blas import single_threaded_blas
+from ..._utils.progress import Progress
 from ..._utils.text import Row
 from ..._utils.types import Codes, Vectors
 from ..job import Job
@@ -96,7 +97,7 @@ class _Reader:
     ) -> tuple[Columns, Codes]:
         """The work's columns for the usable files, and their rows."""
 
-        def on_all(images: list[Source], progress: bool = False) -> Columns:
+        def on_all(images: list[Source], progress: Progress = False) -> Columns:
             with single_threaded_blas():
                 parts = map_descriptors(work, images, self._settings, self._job.n_jobs, progress)
                 return list(map(np.concatenate, zip(*parts, strict=True)))

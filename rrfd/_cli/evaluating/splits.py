@@ -118,6 +118,7 @@ def _check_layout(
     except ValueError as error:
         if groups is not None and not arguments.group_pattern:
             raise ValueError(
-                f"{error} Folders within a class count as groups, unless --ignore-folders."
+                f"{error} Groups come from a table's group column, or else from folders within a "
+                "class, unless --ignore-folders."
             ) from None
         raise
