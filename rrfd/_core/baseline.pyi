@@ -22,7 +22,6 @@ HALO: int
 PER_LEVEL: int
 GREY_VALUES: int
 DIRECTIONS: int
-SKETCH_SIDE: int
 POOL_SIDE: int
 PHASORS: int
 PER_POOL_LEVEL: int
@@ -110,7 +109,7 @@ def local_sums(
     pool_ys: _Longs | None = None,
     pool_xs: _Longs | None = None,
 ) -> _Floats: ...
-def sketches(batch: Batch) -> NDArray[np.uint16]: ...
+def thumbnails(batch: Batch, side: int) -> _Floats: ...
 def box_sums(cells: _Floats, rows: _Longs, columns: _Longs) -> _Floats: ...
 def log_vectors(
     sums: _Floats, picks: _Longs, factors: _Floats, shifts: _Floats, ridge: float

@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core import kernels
 from .._io.batches import make_batch
 from .._io.channels import ChannelError, SameChannels, common_channels
 from .._io.chunks import chunks
@@ -21,11 +20,12 @@ from .._utils.errors import ImageError
 from .._utils.limits import check_result_size
 from .._utils.progress import Progress, with_progress
 from .._utils.threads import check_n_jobs, run, spans
-from .descriptors import Descriptors, concatenate, empty_columns, row_bytes
+from .descriptors import Descriptors, concatenate, empty_columns, no_keys, row_bytes
 from .local import vector_statistics
 from .recipes import Recipe, chosen_recipe, earlier
 from .settings import Settings
 from .swatches import cut_swatches
+from .thumbnails import sketches, thumbnail_keys
 
 Result = TypeVar("Result")
 
@@ -184,7 +184,7 @@ def map_descriptors(
 
     def task(chunk: Any) -> tuple[int, Result]:
         if given is not None:
-            return len(chunk), work(chunk)
+            return len(chunk), work(chunk._for(settings.recipe) if settings.local else chunk)
         try:
             return len(chunk), work(describe_chunk(chunk, settings, n_jobs, same))
         except ChannelError as error:  # the chunk's images agree, but not with a model
@@ -286,18 +286,19 @@ def describe_pictures(
 def _describe_batch(pictures: list[Picture], settings: Settings, n_jobs: int | None) -> Descriptors:
     """Describe images that have one shape and no mask, or one masked image."""
     batch = make_batch(pictures)
-    counts, gaussians = radon_keys(batch, pictures[0], settings, n_jobs)
-    columns = {
-        "counts": counts[None].repeat(batch.count, axis=0),
-        "gaussians": gaussians,
-        "depths": np.array([picture.depth for picture in pictures], np.uint8),
-    }
+    columns = no_keys(batch.count, batch.channels)
+    if settings.keys:
+        counts, columns["gaussians"] = radon_keys(batch, pictures[0], settings, n_jobs)
+        columns["counts"] = counts[None].repeat(batch.count, axis=0)
+    columns["depths"] = np.array([picture.depth for picture in pictures], np.uint8)
     if settings.local:
         wanted = settings.recipe.statistics
         if "local" in wanted:
             columns |= vector_statistics(batch, settings.recipe.pooled, n_jobs)
+        if settings.recipe.has_thumbnail:
+            columns |= thumbnail_keys(batch, settings.angle_step)
         if "sketch" in wanted:
-            columns["sketch"] = kernels.sketches(batch)
+            columns["sketch"] = sketches(batch)
         if "swatch" in wanted:
             columns["swatch"] = cut_swatches(pictures)
     return Descriptors(settings, batch.channels, columns)

@@ -9,9 +9,12 @@ from numpy.typing import NDArray
 
 from .._core import kernels
 from .._io.channels import common_channels, usual_depth
-from .._utils.packing import sub_triangle, triangle_index, triangle_size
+from .._radon.keys import key_size
+from .._utils.packing import sub_triangle, triangle_index
 from .._utils.types import Floats, Mask
+from .recipes import Recipe, chosen_recipe
 from .settings import Settings
+from .thumbnails import THUMBNAIL_KEYS
 
 # Which of a grey key's two values, the half difference and the half sum, each RGB value repeats.
 _RGB_FROM_GREY = np.repeat([0, 1], 3)
@@ -87,7 +90,7 @@ class Descriptors:
         return sum(int(column.nbytes) for column in self.columns.values())
 
     def __len__(self) -> int:
-        return len(self.columns["counts"])
+        return len(self.columns["depths"])
 
     def __getitem__(self, index: Any) -> "Descriptors":
         index = as_rows(index)
@@ -117,21 +120,13 @@ class Descriptors:
             )
         common_channels([self.channels, channels])
         columns = {name: np.asarray(column) for name, column in self.columns.items()}
-        if channels == 3:
-            rows = np.r_[_RGB_FROM_GREY, 2 + sub_triangle(2, _RGB_FROM_GREY)]
-            columns["gaussians"] = columns["gaussians"].take(rows, axis=1)
-        else:
-            blocks = 6 + triangle_index(6).reshape(2, 3, 2, 3)
-            groups = [
-                np.arange(3),
-                np.arange(3, 6),
-                *(blocks[a, :, b].ravel() for a, b in ((0, 0), (1, 0), (1, 1))),
-            ]
-            columns["gaussians"] = np.stack(
-                [columns["gaussians"][:, rows].mean(axis=1) for rows in groups], 1
-            )
+        columns["gaussians"] = _converted_keys(columns["gaussians"], channels)
         for name, (length, _) in self.settings.statistics(channels).items():
-            columns[name] = resized(columns[name], length)
+            if name == "thumbnail_gaussians":
+                by_key = columns[name].reshape(len(self), -1, THUMBNAIL_KEYS)
+                columns[name] = _converted_keys(by_key, channels).reshape(len(self), length)
+            else:
+                columns[name] = resized(columns[name], length)
         return Descriptors(self.settings, channels, columns, self.grid_shape)
 
     def _write(self, rows: slice | NDArray[Any], part: "Descriptors") -> None:
@@ -142,7 +137,8 @@ class Descriptors:
 
     def _blank(self) -> Mask:
         """Which rows are windows that had too little inside their mask to be described."""
-        return np.asarray(~self.counts.any(axis=1))
+        counts = self.columns.get("thumbnail_counts", self.columns["counts"])
+        return np.asarray(~np.any(counts, axis=1))
 
     def _sketches(self) -> NDArray[np.uint16]:
         """Each image's sketch, which has no length in a recipe without one."""
@@ -153,6 +149,27 @@ class Descriptors:
         first_sums = self.columns["local"][:, : kernels.DIRECTIONS + 3]
         return np.hstack([first_sums, self.columns["centres"]])
 
+    def _for(self, recipe: Recipe) -> "Descriptors":
+        """Only those columns that descriptors of this recipe have, which these must cover."""
+        if recipe is self.settings.recipe:
+            return self
+        columns = {name: self.columns[name] for name in ("depths", *recipe.statistics)}
+        keys = self.columns if recipe.whole_keys else no_keys(len(self), self.channels)
+        columns |= {name: keys[name] for name in ("counts", "gaussians")}
+        return Descriptors(replace(self.settings, recipe=recipe), self.channels, columns)
+
+    def _of_thumbnails(self) -> "Descriptors":
+        """The Radon keys of the images' thumbnails, as if those had been described."""
+        recipe = chosen_recipe(self.settings.recipe.number)
+        settings = replace(self.settings, bin_size=1, local=False, recipe=recipe)
+        shape = len(self), key_size(self.channels), THUMBNAIL_KEYS
+        columns = {
+            "counts": self.columns["thumbnail_counts"],
+            "gaussians": self.columns["thumbnail_gaussians"].reshape(shape),
+            "depths": self.columns["depths"],
+        }
+        return Descriptors(settings, self.channels, columns)
+
     def _radon_only(self) -> "Descriptors":
         """These descriptors without the local key."""
         dropped = self.settings.recipe.statistics
@@ -161,19 +178,34 @@ class Descriptors:
         return Descriptors(settings, self.channels, columns, self.grid_shape)
 
 
+def _converted_keys(gaussians: Floats, channels: int) -> Floats:
+    """Grey keys as RGB, or RGB keys as grey: (images, values, keys)."""
+    if channels == 3:
+        return gaussians.take(np.r_[_RGB_FROM_GREY, 2 + sub_triangle(2, _RGB_FROM_GREY)], axis=1)
+    blocks = 6 + triangle_index(6).reshape(2, 3, 2, 3)
+    covariances = (blocks[a, :, b].ravel() for a, b in ((0, 0), (1, 0), (1, 1)))
+    groups = [np.arange(3), np.arange(3, 6), *covariances]
+    return np.concatenate([gaussians[:, rows].mean(axis=1, keepdims=True) for rows in groups], 1)
+
+
 def empty_columns(
     settings: Settings, channels: int, shape: tuple[int, ...]
 ) -> dict[str, NDArray[Any]]:
     """Zeroed storage for an array of images of this shape."""
-    size = 2 * channels
     columns: dict[str, NDArray[Any]] = {
         "counts": np.zeros((*shape, settings.keys), np.int64),
-        "gaussians": np.zeros((*shape, size + triangle_size(size), settings.keys)),
+        "gaussians": np.zeros((*shape, key_size(channels), settings.keys)),
         "depths": np.zeros(shape, np.uint8),
     }
     for name, (length, dtype) in settings.statistics(channels).items():
         columns[name] = np.zeros((*shape, length), dtype)
     return columns
+
+
+def no_keys(count: int, channels: int) -> dict[str, NDArray[Any]]:
+    """The Radon keys' columns for descriptors that leave them out."""
+    gaussians = np.empty((count, key_size(channels), 0))
+    return {"counts": np.empty((count, 0), np.int64), "gaussians": gaussians}
 
 
 def resized(values: NDArray[Any], length: int) -> NDArray[Any]:

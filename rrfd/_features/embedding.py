@@ -145,11 +145,12 @@ class Embedding:
         return Exposure(deviation**power * (brightness / 4) ** (1 - power), brightness)
 
     def radon(self, descriptors: Descriptors) -> Vectors:
-        """Vectors of the Radon keys, pooled into one Gaussian for each type of pair."""
-        columns = pool_keys(descriptors._with_channels(self.channels)).columns
-        exposure = self._exposure(columns["local"], columns["centres"])
+        """Vectors of the Radon keys, with one Gaussian for each type of pair."""
+        converted = descriptors._with_channels(self.channels)
+        exposure = self._exposure(converted.columns["local"], converted.columns["centres"])
+        keys = converted._of_thumbnails() if self.recipe.has_thumbnail else pool_keys(converted)
         count, size = len(descriptors), 2 * self.channels
-        by_key = columns["gaussians"].transpose(0, 2, 1)
+        by_key = keys.columns["gaussians"].transpose(0, 2, 1)
         mix = np.kron(np.eye(2), mixing(self.channels)[: self.recipe.radon_planes])
         means = np.einsum("pc,ikc->ikp", mix, by_key[..., :size])
         means[..., len(mix) // 2 :] = 0  # the local key has the mean colour already
@@ -239,7 +240,7 @@ def _entry_names(prefix: str, values: list[str]) -> list[str]:
 def pool_keys(descriptors: Descriptors) -> Descriptors:
     """Merge the Radon keys of each type, which gives the descriptors of ``bin_size=1``."""
     settings, size = descriptors.settings, 2 * descriptors.channels
-    if settings.keys == 2:
+    if settings.keys <= 2:
         return descriptors
     counts = descriptors.counts.reshape(-1, 2, settings.keys // 2)
     totals = counts.sum(axis=2)

@@ -6,25 +6,31 @@ released recipe is never edited.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from .._core import kernels
 from .._io.channels import depth_gains
+from .._radon.keys import key_size
 from .._utils.checks import check_count
 from .._utils.types import Floats
 from .swatches import SWATCH_SIDE
+from .thumbnails import SKETCH_SIDE, THUMBNAIL_KEYS
 
-# Each statistic's length, given the channels, and its type. A grey image's is the start of a
-# colour one's.
+# Each statistic's length, given the channels, and its type. But for the thumbnail's Gaussians, a
+# grey image's is the start of a colour one's.
 _STATISTICS: dict[str, tuple[Callable[[int], int], type]] = {
     "local": (kernels.sum_count, np.float64),
     "centres": (lambda channels: channels, np.float64),
     "pooled": (lambda channels: kernels.pooled_count(), np.float64),
     "swatch": (lambda channels: channels * SWATCH_SIDE**2, np.int16),
-    "sketch": (lambda channels: kernels.SKETCH_SIDE**2, np.uint16),
+    "sketch": (lambda channels: SKETCH_SIDE**2, np.uint16),
+    "thumbnail_counts": (lambda channels: THUMBNAIL_KEYS, np.int64),
+    "thumbnail_gaussians": (lambda channels: THUMBNAIL_KEYS * key_size(channels), np.float64),
 }
+THUMBNAIL = ("thumbnail_counts", "thumbnail_gaussians")
 
 
 @dataclass(frozen=True)
@@ -38,12 +44,13 @@ class Recipe:
     deviation_power: float  # of the intensity's deviation in the contrast; the rest is brightness
     colour_weight: float  # of the colour planes' derivatives, which are weaker than the intensity's
     radon_planes: int  # how many of the intensity and colour planes the Radon vectors keep
-    radon_weight: float  # of the Radon vectors; small, as they change with the image's size
+    radon_weight: float  # of the Radon vectors; small, as they change with what is in view
     odd_depths: bool  # whether files of 9 to 15 bits are told from those of 16
     # For a recipe with the pooled key: its ridge, and the weights of its two parts in a vector.
     pool_ridge: float = 0
     pool_weight: float = 0
     alignment_weight: float = 0
+    whole_keys: bool = True  # False leaves the whole image's Radon keys out of descriptors
 
     def __repr__(self) -> str:
         return f"Recipe({self.number})"
@@ -57,10 +64,19 @@ class Recipe:
         """This recipe, for a use that does not need these statistics."""
         return replace(self, statistics=tuple(one for one in self.statistics if one not in names))
 
-    @property
+    @cached_property
+    def for_models(self) -> "Recipe":
+        """This recipe without the whole image's Radon keys, if the thumbnail's stand for them."""
+        return replace(self, whole_keys=not self.has_thumbnail)
+
+    @cached_property
     def for_vectors(self) -> "Recipe":
-        """This recipe without the statistics that only fitting needs."""
-        return self.without("sketch", "swatch")
+        """That, without the statistics that only fitting needs."""
+        return self.for_models.without("sketch", "swatch")
+
+    @property
+    def has_thumbnail(self) -> bool:
+        return THUMBNAIL[0] in self.statistics
 
     @property
     def pooled(self) -> bool:
@@ -74,7 +90,7 @@ class Recipe:
 
     def covers(self, other: "Recipe") -> bool:
         """Whether descriptors of this recipe hold all that the other needs."""
-        return set(other.statistics) <= set(self.statistics)
+        return set(other.statistics) <= set(self.statistics) and other.whole_keys <= self.whole_keys
 
 
 RECIPES = {
@@ -93,7 +109,7 @@ RECIPES = {
 RECIPES[2] = replace(
     RECIPES[1],
     number=2,
-    statistics=("local", "centres", "pooled", "sketch", "swatch"),
+    statistics=("local", "centres", "pooled", "sketch", "swatch", *THUMBNAIL),
     odd_depths=True,
     pool_ridge=3e-3,
     pool_weight=0.6,

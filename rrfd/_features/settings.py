@@ -27,6 +27,10 @@ class Settings(RadonSettings):
         object.__setattr__(self, "downscale", check_count("downscale", self.downscale))
 
     @property
+    def keys(self) -> int:
+        return super().keys * self.recipe.whole_keys
+
+    @property
     def arguments(self) -> dict[str, Any]:
         """The settings that users choose, by name."""
         return {k: value for k, value in vars(self).items() if k not in ("recipe", "alpha")}

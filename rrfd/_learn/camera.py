@@ -69,7 +69,8 @@ def camera_directions(described: Descriptors, embedding: Embedding, n_jobs: int 
 
     They are scaled so that each kind's scatter is the matrix that damps it.
     """
-    columns = described._with_channels(embedding.channels).columns
+    needed = described._for(described.settings.recipe.for_models)
+    columns = needed._with_channels(embedding.channels).columns
     whole = embedding.of_statistics(columns, columns["depths"])[0]
     pixels, inside = swatch_pixels(columns["swatch"], embedding.channels)
     clean = _at_level(pixels, inside, embedding.illumination == "affine")

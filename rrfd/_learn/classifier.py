@@ -40,13 +40,20 @@ class Anchors:
     """The training images whose Radon keys every image is compared with."""
 
     def __init__(self, descriptors: Descriptors, embedding: Embedding) -> None:
-        self.descriptors, self.embedding = descriptors._radon_only(), embedding
-        keys = descriptors.settings.keys
+        self.embedding = embedding
+        self.descriptors = self._keys_of(descriptors)
+        keys = self.descriptors.settings.keys
         self.divergence = Divergence(embedding.channels, keys, embedding.illumination)
 
     @cached_property
     def terms(self) -> Terms:
         return self._prepare(self.descriptors)
+
+    def _keys_of(self, descriptors: Descriptors) -> Descriptors:
+        """The keys that the recipe compares. Descriptors with no local key are those already."""
+        if descriptors.settings.local and self.embedding.recipe.has_thumbnail:
+            return descriptors._of_thumbnails()
+        return descriptors._radon_only()
 
     def _prepare(self, descriptors: Descriptors) -> Terms:
         depth, recipe = self.embedding.depth, self.embedding.recipe
@@ -54,7 +61,7 @@ class Anchors:
 
     def distances(self, descriptors: Descriptors) -> Floats:
         out = np.empty((len(descriptors), len(self.descriptors)))
-        self.divergence.fill(out, self._prepare(descriptors), self.terms, 1)
+        self.divergence.fill(out, self._prepare(self._keys_of(descriptors)), self.terms, 1)
         return out
 
     def __reduce__(self) -> tuple[Any, ...]:

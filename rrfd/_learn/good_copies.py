@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from .._core import kernels
 from .._features.embedding import Embedding
 from .._features.local import vector_statistics
 from .._features.recipes import latest_recipe
+from .._features.thumbnails import sketches
 from .._io.batches import make_batch
 from .._io.raster import Raster
 from .._scenes.grids import in_channels
@@ -38,9 +38,7 @@ def likeness_of(raster: Raster) -> Likeness:
     vector = embedding.of_statistics(vector_statistics(batch, False, 1), 0)[0][0]
     with np.errstate(invalid="ignore"):  # pixels outside a mask may hold anything
         bends = ndimage.laplace(middle.pixels[_middle(middle.pixels.shape, _GRAIN_SIDE)].mean(2))
-    return Likeness(
-        vector, kernels.sketches(batch)[0], np.subtract(bends > 0, bends < 0, dtype=np.int8)
-    )
+    return Likeness(vector, sketches(batch)[0], np.subtract(bends > 0, bends < 0, dtype=np.int8))
 
 
 def copy_groups(images: list[Likeness], n_jobs: int | None) -> Codes:
@@ -48,10 +46,10 @@ def copy_groups(images: list[Likeness], n_jobs: int | None) -> Codes:
 
     Different parts in one fixture have the same sketch too, but only copies have the same grain.
     """
-    vectors, sketches, grains = zip(*images, strict=True)
+    vectors, sketched, grains = zip(*images, strict=True)
     count = len(images)
     codes = np.zeros(count, np.intp)
-    groups = near_copy_groups(np.array(vectors), np.array(sketches), codes, None, n_jobs)
+    groups = near_copy_groups(np.array(vectors), np.array(sketched), codes, None, n_jobs)
     alike = np.flatnonzero(np.bincount(groups)[groups] > max(_MOST_COPIES, count / 2))
     if alike.size:
         first, *others = (grains[row] for row in alike[: 2 * _MOST_COPIES])

@@ -16,7 +16,7 @@ from scipy.sparse import coo_array, csr_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from .._core import kernels
+from .._features.thumbnails import SKETCH_SIDE
 from .._utils.threads import run, spans
 from .._utils.types import Codes, Mask, Vectors
 
@@ -152,7 +152,7 @@ def _nominate(vectors: Vectors, codes: Codes, rows: Codes, most: int) -> Codes:
 
 def _line_up(own: NDArray[np.uint16], others: NDArray[np.uint16]) -> Mask:
     """Whether each sketch matches each of its candidates: (images, candidates)."""
-    side, (images, count) = kernels.SKETCH_SIDE, others.shape[:2]
+    side, (images, count) = SKETCH_SIDE, others.shape[:2]
     moved = (_movements() @ own.T.astype(np.float32)).T.reshape(images, -1, side**2)
     still = _details(others)
     turned = [np.rot90(still, turns, axes=(2, 3)) for turns in range(4)]
@@ -170,7 +170,7 @@ def _line_up(own: NDArray[np.uint16], others: NDArray[np.uint16]) -> Mask:
 
 def _details(sketches: NDArray[Any]) -> NDArray[np.float32]:
     """The mixed derivative, compressed and at unit length. Shading and stripes give none."""
-    squares = sketches.reshape(*sketches.shape[:-1], kernels.SKETCH_SIDE, -1)
+    squares = sketches.reshape(*sketches.shape[:-1], SKETCH_SIDE, -1)
     details = _derivative() @ squares.astype(np.float32, copy=False) @ _derivative().T
     details = np.copysign(np.sqrt(np.abs(details)), details)
     lengths = np.sqrt(np.einsum("...ij,...ij->...", details, details))
@@ -180,7 +180,7 @@ def _details(sketches: NDArray[Any]) -> NDArray[np.float32]:
 @cache
 def _derivative() -> NDArray[np.float32]:
     """The matrix that takes a smoothed, band-passed difference along one axis of a sketch."""
-    unit = np.eye(kernels.SKETCH_SIDE)
+    unit = np.eye(SKETCH_SIDE)
     band = gaussian_filter1d(unit, _DETAIL, 0) - gaussian_filter1d(unit, _SHADING, 0)
     return np.asarray(np.diff(band, axis=0)[_MARGIN - 1 : 1 - _MARGIN], np.float32)
 
@@ -188,7 +188,7 @@ def _derivative() -> NDArray[np.float32]:
 @cache
 def _movements() -> csr_array:
     """The matrix that turns a sketch by each small angle, or shifts it a little."""
-    side = kernels.SKETCH_SIDE
+    side = SKETCH_SIDE
     grid = np.indices((side, side)).reshape(2, -1) - (side - 1) / 2
     at = grid[0] + 1j * grid[1]
     turns = [at * np.exp(0.5j * np.pi * step / _TURNS) for step in range(1, _TURNS)]

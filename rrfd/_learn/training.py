@@ -72,13 +72,14 @@ def fit_classifier(
     # The landmarks come first: they fix the channels, and the rest are compared with some.
     first = np.sort(spread_over_classes(codes, max(LANDMARKS, len(classes))))
     rest = np.setdiff1d(np.arange(len(codes)), first)
-    described = as_descriptors(images[used[first]], settings, n_jobs, progress)
+    needed = replace(settings, recipe=settings.recipe.for_models)
+    described = as_descriptors(images[used[first]], needed, n_jobs, progress)
     embedding, colours = embedding_for(described, codes[first], embedding)
     anchor_rows = spread_over_classes(codes, ANCHORS)
     anchors = Anchors(described[np.searchsorted(first, anchor_rows)], embedding)
 
     # Changes of camera are tried on landmarks alone, so the rest need no swatch.
-    light = replace(settings, recipe=settings.recipe.without("swatch"))
+    light = replace(settings, recipe=needed.recipe.without("swatch"))
 
     def measure(part: Descriptors) -> tuple[NDArray[Any], ...]:
         converted = part._with_channels(embedding.channels)
@@ -86,7 +87,7 @@ def fit_classifier(
         return converted._fingerprints(), part._sketches(), *sample
 
     def parts() -> Iterator[tuple[NDArray[Any], ...]]:
-        yield from map_descriptors(measure, described, settings, n_jobs)
+        yield from map_descriptors(measure, described, light, n_jobs)
         for some in spans(len(rest), copied_rows):
             yield from map_descriptors(measure, images[used[rest[some]]], light, n_jobs, progress)
 
@@ -160,7 +161,7 @@ def _grey_model(
     if len(np.unique(codes)) < len(model.classes):
         return None
     embedding = replace(model.embedding, channels=1)
-    parts = map_descriptors(embedding.local, described, model.settings, n_jobs)
+    parts = map_descriptors(embedding.local, described, described.settings, n_jobs)
     samples = Samples._make([*_in_rows(parts, np.arange(len(codes))), np.empty((len(codes), 0))])
     nuisance = _nuisance(described, codes, model.settings, embedding, n_jobs)
     fitted = fit_discriminant(samples, codes, groups, nuisance, (1.0, np.inf), n_jobs)

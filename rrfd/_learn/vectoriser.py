@@ -90,7 +90,7 @@ class Vectoriser:
         self.check_collection(images)
         embedding, settings, width = self.embedding, self.settings, len(self.names)
         if (given := self._given(images)) is not None:
-            images, settings = given, given.settings
+            images, settings = given, replace(given.settings, recipe=settings.recipe)
 
         def embed(part: Descriptors) -> Floats:
             part = pool_keys(part)._with_channels(embedding.channels)
@@ -108,7 +108,7 @@ class Vectoriser:
         colour = replace(self, embedding=replace(self.embedding, channels=3))
         # Whatever a grey image is like, its colour entries are those of a black one.
         black = Descriptors(self.settings, 3, empty_columns(self.settings, 3, (1,)))
-        black.columns["counts"][:] = 1  # or it would be a blank window
+        black.columns.get("thumbnail_counts", black.columns["counts"])[:] = 1  # or it is blank
         widened = colour.transform(black).astype(vectors.dtype).repeat(len(vectors), axis=0)
         widened[:, np.isin(colour.names, self.names)] = vectors
         return colour, widened

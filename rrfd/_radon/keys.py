@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from .._core import kernels
 from .._io.sources import Picture
+from .._utils.packing import triangle_size
 from .._utils.threads import run, spans
 from .._utils.types import Floats
 from .plan import Plan, plans
@@ -16,6 +17,11 @@ from .projection import integrate
 from .settings import RadonSettings
 
 _FLOAT32_PAIRS = 500  # the fewest pairs in the average key for which float32 will do
+
+
+def key_size(channels: int) -> int:
+    """The length of a key's packed Gaussian: its mean, then its covariance's lower triangle."""
+    return 2 * channels + triangle_size(2 * channels)
 
 
 def radon_pixels(batch: "kernels.Batch", plan: Plan, projection: str, n_jobs: int | None) -> Floats:
@@ -47,7 +53,7 @@ def radon_keys(
         if pixels is None:
             pixels = radon_pixels(batch, plan, settings.projection, n_jobs)
         gaussians += [
-            _gaussians(pixels[start:stop][pack], plan, precise, n_jobs)
+            gaussians_of(pixels[start:stop][pack], plan, precise, n_jobs)
             for pack in spans(stop - start, lanes // len(plan.symmetries))
         ]
     return plan.counts, gaussians[0] if len(gaussians) == 1 else np.concatenate(gaussians)
@@ -62,7 +68,7 @@ def _needs_float64(batch: "kernels.Batch", settings: RadonSettings) -> bool:
     return settings.projection == "sum" or lines**2 / 2 < _FLOAT32_PAIRS * max(settings.keys, 110)
 
 
-def _gaussians(pixels: Floats, plan: Plan, precise: bool, n_jobs: int | None) -> Floats:
+def gaussians_of(pixels: Floats, plan: Plan, precise: bool, n_jobs: int | None) -> Floats:
     """The packed Gaussians of as many images as fit one vector: (images, values, keys)."""
     table = kernels.RadonPixels(pixels, plan.symmetries, precise)
     trios = _trios(pixels.shape[1])

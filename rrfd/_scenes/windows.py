@@ -1,28 +1,28 @@
 """Descriptors of the windows of one image, which is read a tile at a time."""
 
+import math
+from copy import deepcopy
 from dataclasses import replace
-from itertools import starmap
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._features.describing import describe_pictures
 from .._features.descriptors import Descriptors, empty_columns, row_bytes
 from .._features.local import key_length, split_keys
 from .._features.recipes import chosen_recipe
 from .._features.settings import Settings
 from .._io.raster import Raster
-from .._io.sources import Picture, source
+from .._io.sources import Picture
 from .._utils.checks import check_count
 from .._utils.errors import ImageError
 from .._utils.limits import MIN_SIDE, check_result_size
 from .._utils.progress import Progress, counted
-from .._utils.threads import check_n_jobs, run_all, spans
-from .._utils.types import Cuts
+from .._utils.threads import check_n_jobs, run_all
+from .._utils.types import Codes
+from .crops import Columns, Crops, DeferredDescriptors
 from .walk import Axis, Grid, Tile, affordable_cells, affordable_sites
 
-_TASK_PIXELS = 1 << 19
+_LONGEST_DEFERRED_STRIDE = 32  # up to here, a window's share of the pixels is less than its keys
 
 
 def describe_windows(
@@ -92,29 +92,32 @@ def describe_windows(
     check_n_jobs(n_jobs)
     raster = Raster.open(image, mask, nodata, settings.downscale)
     grid = _window_grid(raster, window, stride, settings.recipe.pooled)
-    rows, columns = (side.stop for side in grid.sites)
-    size = row_bytes(settings, raster.channels) * rows * columns
+    shape = grid.sites[0].stop, grid.sites[1].stop
+    size = row_bytes(settings, raster.channels) * math.prod(shape)
     check_result_size(size, "The windows' descriptors", "raise stride")
-    result = empty_columns(settings, raster.channels, (rows, columns))
-    result["depths"][:] = raster.depth
-
-    def describe_tile(tile: Tile) -> None:
-        ranges = [
-            axis.needs[sites] - cells.start
-            for axis, sites, cells in zip(grid.axes, tile.core, tile.cells, strict=True)
-        ]
-        part = {name: column[tile.core] for name, column in result.items()}
-        _describe_crops(part, tile, ranges, settings, n_jobs)
-        if settings.local:
-            cells = tile.local_key(n_jobs)
-            for name, values in split_keys(cells.boxes(*ranges), raster.channels).items():
-                part[name][:] = values
-            part["centres"][:] = cells.centres
+    deferred = local and settings.recipe.has_thumbnail and stride <= _LONGEST_DEFERRED_STRIDE
+    recipe_now = settings.recipe.for_models.without("swatch") if deferred else settings.recipe
+    now = replace(settings, recipe=recipe_now)
+    # The keys come from the cells. Windows have no sketch, as overlap is not copying.
+    of_crops = replace(now, recipe=now.recipe.without("local", "centres", "pooled", "sketch"))
+    columns = empty_columns(now, raster.channels, (math.prod(shape),))
+    columns["depths"][:] = raster.depth
+    numbers, places = np.arange(math.prod(shape)).reshape(shape), np.empty((*shape, 3), np.intp)
+    pictures: list[Picture] = []
 
     for core in counted(grid.cores(), progress, grid.tile_count()):
-        describe_tile(Tile(grid, core))
-    flat = {name: column.reshape(-1, *column.shape[2:]) for name, column in result.items()}
-    return Descriptors(settings, raster.channels, flat, (rows, columns))
+        tile = Tile(grid, core)
+        corners = np.mgrid[core].transpose(1, 2, 0) * stride - [side.start for side in tile.box]
+        places[core] = np.insert(corners, 0, len(pictures), axis=2)
+        crops = Crops([*pictures, tile.picture], places[core].reshape(-1, 3), window)
+        crops.describe(columns, numbers[core].ravel(), of_crops, n_jobs)
+        if settings.local:
+            _sum_windows(columns, numbers[core], grid, tile, n_jobs)
+        if deferred:  # a copy, as the caller's array may change
+            pictures.append(deepcopy(tile.picture))
+    ready = Descriptors(now, raster.channels, columns, shape)
+    crops = Crops(pictures, places.reshape(-1, 3), window)
+    return DeferredDescriptors(settings, ready, crops, n_jobs) if deferred else ready
 
 
 def _window_grid(raster: Raster, window: int, stride: int, pooled: bool) -> Grid:
@@ -135,41 +138,19 @@ def _window_grid(raster: Raster, window: int, stride: int, pooled: bool) -> Grid
     return Grid(raster, tuple(axes), max(1, min(most, affordable_sites(raster, stride))), pooled)
 
 
-def _describe_crops(
-    out: dict[str, NDArray[Any]],
-    tile: Tile,
-    ranges: list[Cuts],
-    settings: Settings,
-    n_jobs: int | None,
-) -> None:
-    """Write the Radon keys and any swatches of a tile's windows, whose cells are ``ranges``."""
-    rows, columns = (
-        list(starmap(slice, (cuts[cells] - side.start).tolist()))
-        for cuts, cells, side in zip(tile.cuts, ranges, tile.box, strict=True)
-    )
-    pixels, mask, name, depth = tile.picture
-    places = list(np.ndindex(len(rows), len(columns)))
-
-    def crop_at(i: int, j: int) -> Picture | None:
-        box = rows[i], columns[j]
-        if mask is None or mask[box].all():
-            return Picture(pixels[box], None, name, depth)
-        try:
-            return source(pixels[box], mask[box], name=name).open()
-        except ImageError:  # too little of the window is inside
-            return None
-
-    # The keys come from the cells. Windows have no sketch, as overlap is not copying.
-    of_crops = replace(
-        settings, recipe=settings.recipe.without("local", "centres", "pooled", "sketch")
+def _sum_windows(out: Columns, rows: Codes, grid: Grid, tile: Tile, n_jobs: int | None) -> None:
+    """Write the local keys of a tile's windows, whose ``rows`` lie as the windows do."""
+    cells = tile.local_key(n_jobs)
+    down, across = (
+        axis.needs[sites] - held.start
+        for axis, sites, held in zip(grid.axes, tile.core, tile.cells, strict=True)
     )
 
-    def work(some: slice) -> None:
-        crops = {place: picture for place in places[some] if (picture := crop_at(*place))}
-        if crops:
-            described = describe_pictures(list(crops.values()), of_crops, n_jobs)
-            for name, column in described.columns.items():
-                out[name][tuple(np.transpose(list(crops)))] = column
+    def strip(row: int) -> None:
+        some = slice(rows[row, 0], rows[row, -1] + 1)
+        sums = cells.boxes(down[row : row + 1], across)[0]
+        for name, values in split_keys(sums, grid.raster.channels).items():
+            out[name][some] = values
+        out["centres"][some] = cells.centres
 
-    area = (rows[0].stop - rows[0].start) ** 2
-    run_all(work, spans(len(places), max(1, min(128, _TASK_PIXELS // area))), n_jobs)
+    run_all(strip, range(len(rows)), n_jobs)

@@ -87,7 +87,8 @@ def _unpack(reader: Reader) -> Classifier:
     anchors = grey = None
     if header["anchors"] is not None:
         described = unpack_descriptors(reader, header["anchors"], "anchor_")
-        settings.check_matches(described.settings, ignore=["local"])
+        compared = replace(settings, bin_size=1) if settings.recipe.has_thumbnail else settings
+        compared.check_matches(described.settings, ignore=["local"])
         anchors = Anchors(described, embedding)
     if "grey" in header:
         intensity = replace(embedding, channels=1)
