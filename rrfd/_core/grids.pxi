@@ -10,6 +10,7 @@ cdef enum:
     PHASOR_FIELDS = 4 * LEVELS  # the gradient's and the saddle's, as pairs
     CHUNK = 64  # pixels whose features and hidden units stay in the first cache
     CHUNK_PITCH = CHUNK + 16
+    CELLS_PITCH = FINEST_CELL * CHUNK + 16  # of a chunk's values in a row of the finest cells
 
 
 cdef inline vfloat squared(vfloat a) noexcept nogil:
@@ -38,23 +39,24 @@ cdef void running_lines(Py_ssize_t values, Py_ssize_t* line_of) noexcept nogil:
 
 cdef inline void accumulate_rest(
     const float* made, Py_ssize_t values, const Py_ssize_t* line_of, const Pools* pools,
-    Py_ssize_t count,
+    Py_ssize_t rows, Py_ssize_t count,
 ) noexcept nogil:
     """Add to their running sums the fields that `pixel_values` has not."""
-    cdef Py_ssize_t value, i
-    for value in range(values if pools.energies != NULL else 0):
-        for i in range(steps(count, LANES)):
-            accumulate(
-                pools.energies + (value - values) * pools.pitch + i * LANES,
-                vload(made + i * LANES)
-                * squared(squared(vload(made + value * CHUNK_PITCH + i * LANES))),
-            )
+    cdef Py_ssize_t value, i, row
+    cdef vfloat plain, fourth, one
     for value in range(values):
-        for i in range(steps(count, LANES) if line_of[value] >= FIELDS else 0):
-            accumulate(
-                pools.running + line_of[value] * pools.pitch + i * LANES,
-                vload(made + i * LANES) * vload(made + value * CHUNK_PITCH + i * LANES),
-            )
+        if line_of[value] < FIELDS and pools.energies == NULL:
+            continue
+        for i in range(steps(count, LANES)):
+            plain = fourth = vsplat(0)
+            for row in range(rows):
+                one = vload(made + value * CELLS_PITCH + row * CHUNK + i * LANES)
+                plain += one
+                fourth += squared(squared(one))
+            if line_of[value] >= FIELDS:
+                accumulate(pools.running + line_of[value] * pools.pitch + i * LANES, plain)
+            if pools.energies != NULL:
+                accumulate(pools.energies + (value - values) * pools.pitch + i * LANES, fourth)
 
 
 @cython.final
@@ -107,12 +109,13 @@ cdef class Grids:
         cdef Planes sums = self.sums[0]
         sums.check_rows(start, stop)
         cdef Py_ssize_t values = value_count(self.batch.channels), span = strip_width(self.width)
-        cdef Py_ssize_t i, x, y, row, strip, left, count, chunk, width, pitch = (span + 16) | 16
+        cdef Py_ssize_t i, x, y, row, strip, left, count, chunk, width, height
+        cdef Py_ssize_t pitch = (span + 16) | 16
         cdef Py_ssize_t lines = FIELDS + values + self.energies * (values + PHASOR_FIELDS)
         cdef Scratch memory = self.pyramid_memory()
-        cdef Scratch rows = zeroed(4 * (lines * pitch + (DIRECTIONS + values) * CHUNK_PITCH))
+        cdef Scratch rows = zeroed(4 * (lines * pitch + (DIRECTIONS + values) * CELLS_PITCH))
         cdef float* running = <float*>rows.data
-        cdef float* made = running + lines * pitch + DIRECTIONS * CHUNK_PITCH
+        cdef float* made = running + lines * pitch + DIRECTIONS * CELLS_PITCH
         cdef Py_ssize_t line_of[2 * (MAX_VALUES + PHASOR_FIELDS)]
         cdef Pools pools
         cdef Pyramid pyramid
@@ -127,19 +130,19 @@ cdef class Grids:
                     left, left + count,
                 )
                 for row in range(start, stop):
+                    y = self.top + row * FINEST_CELL - pyramid.top
+                    height = min(<int>FINEST_CELL, self.height - row * FINEST_CELL)
+                    make_rows_around(&pyramid, y + height - 1)
                     for chunk in range(steps(count, CHUNK)):
                         x = chunk * CHUNK
                         pools.running, width = running + x, min(count - x, <int>CHUNK)
                         if self.energies:
                             pools.energies = pools.running + (FIELDS + 2 * values) * pitch
-                        for i in range(min(<int>FINEST_CELL, self.height - row * FINEST_CELL)):
-                            y = self.top + row * FINEST_CELL + i - pyramid.top
-                            make_rows_around(&pyramid, y)
-                            pixel_values(
-                                &pyramid, y, self.left + left + x - pyramid.left, width,
-                                made - DIRECTIONS * CHUNK_PITCH, CHUNK_PITCH, &pools,
-                            )
-                            accumulate_rest(made, values, line_of, &pools, width)
+                        pixel_values(
+                            &pyramid, y, height, self.left + left + x - pyramid.left, width,
+                            made, CELLS_PITCH, CHUNK, &pools,
+                        )
+                        accumulate_rest(made, values, line_of, &pools, height, width)
                     for i in range(sums.count):
                         memset(running + line_of[i] * pitch + count, 0, 4 * FINEST_CELL)
                         sum_fours(

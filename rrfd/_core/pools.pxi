@@ -47,16 +47,17 @@ cdef inline void accumulate(float* running, vfloat value) noexcept nogil:
     vstore(running, vload(running) + value)
 
 
-cdef inline void accumulate_phasors(
-    float* running, Py_ssize_t pitch, vfloat cos, vfloat sin, vfloat length, vfloat weight
+cdef inline void add_phasors(
+    vfloat* sums, vfloat cos, vfloat sin, vfloat length, vfloat weight
 ) noexcept nogil:
     """Add the direction of (cos, sin), and twice that direction, each at the length `weight`."""
     cdef vfloat inverse = vsplat(1) / (length + vsplat(1e-30))
     cos, sin = cos * inverse, sin * inverse
-    accumulate(running, weight * cos)
-    accumulate(running + pitch, weight * sin)
-    accumulate(running + 2 * pitch, weight * cos * cos - weight * sin * sin)
-    accumulate(running + 3 * pitch, weight * cos * (sin + sin))
+    cdef vfloat along = weight * cos, across = weight * sin
+    sums[0] += along
+    sums[1] += across
+    sums[2] += along * cos - across * sin
+    sums[3] += along * (sin + sin)
 
 
 cdef void close_pools(Pools* p, Py_ssize_t row, Py_ssize_t left, Py_ssize_t right) noexcept nogil:

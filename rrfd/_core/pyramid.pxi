@@ -92,6 +92,7 @@ cdef inline int levels_of(const Pyramid* p, Py_ssize_t plane) noexcept nogil:
 cdef inline void mirror_ends(const Pyramid* p, float* row) noexcept nogil:
     """Mirror a row past both its ends, and zero what whole vectors read beyond that."""
     cdef Py_ssize_t i
+    vstore(row - <int>ROW_START, vsplat(0))
     vstore(row + p.width + MIRRORED, vsplat(0))
     for i in range(MIRRORED):
         row[-1 - i] = row[p.mirrored[i]]
@@ -139,15 +140,15 @@ cdef inline vfloat binomial(
 
 cdef void make_smooth_row(Pyramid* p, Py_ssize_t plane, int level, Py_ssize_t y) noexcept nogil:
     """Make row y of a level from the level before, filtering down and then across."""
-    cdef Py_ssize_t i, x, gap = 1 << (level - 1)
+    cdef Py_ssize_t i, x, gap = 1 << (level - 1), before = round_up(MIRRORED, LANES)  # stays aligned
     cdef const float* rows[5]
     cdef float* across = p.spare
     cdef const float* at
     cdef float* out = p.smoothed + row_offset(p, plane, level, y)
     for i in range(5):
         rows[i] = p.smoothed + row_offset(p, plane, level - 1, y + (i - 2) * gap)
-    for i in range(steps(p.width + 2 * MIRRORED, LANES)):
-        x = i * LANES - MIRRORED
+    for i in range(steps(before + p.width + MIRRORED, LANES)):
+        x = i * LANES - before
         vstore(
             across + x, binomial(rows[0] + x, rows[1] + x, rows[2] + x, rows[3] + x, rows[4] + x)
         )

@@ -31,7 +31,7 @@ cdef void own_features(
         memcpy(values + <int>CHUNK_PITCH, p.smoothed + row_offset(p, 0, 0, y) + left, size)
     else:
         make_rows_around(p, y)
-        pixel_values(p, y, left, count, values - DIRECTIONS * CHUNK_PITCH, CHUNK_PITCH, &none)
+        pixel_values(p, y, 1, left, count, values, CHUNK_PITCH, 0, &none)
         values += value_count(channels) * CHUNK_PITCH
         for i in range(1, LEVELS):
             memcpy(values, p.normalised + row_offset(p, 0, i, y) + left, size)

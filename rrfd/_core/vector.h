@@ -39,6 +39,8 @@
 #  define noinline_void void
 #endif
 
+#define LANE_BITS ((LANES > 1) + (LANES > 2) + (LANES > 4) + (LANES > 8))
+
 /* vhalf and vhalf_int have DLANES lanes, for converting to and from vdouble. */
 typedef float vfloat VECTOR;
 typedef int32_t vint VECTOR;
@@ -190,6 +192,19 @@ OP vfloat vzip(vfloat a, vfloat b, int half) {
     EACH(vfloat, LANES, AT(i % 2 ? b : a, half * DLANES + i / 2));
 #endif
 }
+
+/* The even (odd = 0) or the odd (odd = 1) lanes of a, then those of b. */
+OP vfloat vevery_other(vfloat a, vfloat b, int odd) {
+#if LANES > 1 && !defined(__clang__)
+    vint index;
+    for (int i = 0; i < LANES; i++) index[i] = 2 * i + odd;
+    return __builtin_shuffle(a, b, index);
+#else
+    EACH(vfloat, LANES, AT(i < DLANES ? a : b, (2 * i + odd) % LANES));
+#endif
+}
+
+OP vfloat vlane_numbers(void) { EACH(vfloat, LANES, (float)i); }
 
 #if defined(__x86_64__) && defined(__GNUC__)
 #  define HAS_AVX2 (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))

@@ -7,6 +7,7 @@ cdef extern from "vector.h" nogil:
     enum:
         LANES
         DLANES
+        LANE_BITS
         PICK_REACH
         PICK_ALIGNMENT
     const bint HAS_AVX2
@@ -35,6 +36,7 @@ cdef extern from "vector.h" nogil:
     void dstore(double*, vdouble)
     vdouble dsplat(double)
     vdouble dabs(vdouble)
+    vdouble dcopysign(vdouble, vdouble)
     vdouble dif_less(vdouble, vdouble, vdouble, vdouble)
     vdouble dmin(vdouble, vdouble)
     vdouble dmax(vdouble, vdouble)
@@ -60,6 +62,8 @@ cdef extern from "vector.h" nogil:
     int list_changes(const int32_t*, int32_t, int32_t*)
     vfloat vpick(const float*, vint, int)
     vfloat vzip(vfloat, vfloat, int)
+    vfloat vevery_other(vfloat, vfloat, int)
+    vfloat vlane_numbers()
 
 # Tag types, in place of integer template arguments. A function that takes a `Width*` is compiled
 # for one channel and for three, with sizeof(Width) that constant. The pointer is always NULL.

@@ -42,7 +42,7 @@ class Choice(NamedTuple):
 
 
 # The first stands unless another is clearly better.
-_CHOICES = [Choice(weight, shrinkage) for weight in (0.1, 0.0, 1.0) for shrinkage in (0.03, 0.003)]
+_CHOICES = [Choice(weight, shrinkage) for weight in (0.0, 0.1, 1.0) for shrinkage in (0.03, 0.003)]
 
 
 class Validation(NamedTuple):
