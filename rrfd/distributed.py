@@ -5,7 +5,7 @@ A task carries its own inputs and nothing is scattered, so Dask can rerun a lost
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from copy import copy, deepcopy
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial, reduce
 from pathlib import Path
@@ -120,9 +120,8 @@ def describe(
     folder = Path(output).resolve()
     folder.mkdir(parents=True, exist_ok=True)
     check_output(folder / MANIFEST, ANY_MANIFEST, check_flag("force", force))
-    shards = list(
-        feeder.map(partial(_write_shard, settings=chosen, folder=folder), tasks, progress)
-    )
+    write = partial(_write_shard, settings=chosen, folder=folder)
+    shards = list(feeder.map(write, tasks, progress))
     write_manifest(folder, chosen, shards, force)
     return ShardedDescriptors(folder, chosen, shards)
 
@@ -207,7 +206,7 @@ def predict(
         tasks: Iterable[Any] = (_Part.of(images, some) for some in feeder.spans())
     else:
         tasks = _task_chunks(sources(images), feeder)
-    shared = feeder.client.submit(_single_threaded, Opaque(_silenced(model)), pure=False)
+    shared = feeder.client.submit(getattr, Opaque(_for_workers(model)), "value", pure=False)
     parts = list(feeder.map(partial(_call, method=method), tasks, progress, shared))
     if not parts:
         return getattr(model, method)([])
@@ -216,15 +215,12 @@ def predict(
     return np.concatenate(parts)
 
 
-def _silenced(model: Any) -> Any:
-    """The model without its function for progress, which may not bear being sent."""
-    quiet = callable(getattr(model, "progress", None))
-    return copy(model).set_params(progress=False) if quiet else model
-
-
-def _single_threaded(model: Opaque) -> Any:
-    """A copy of the model that uses one thread, as Dask runs a task on each core already."""
-    return set_everywhere(deepcopy(model.value), n_jobs=1, progress=False)
+def _for_workers(model: Any) -> Any:
+    """A silent copy of the model that uses one thread, as Dask runs a task on each core already."""
+    # A function for progress, in whichever step, may bear neither being copied nor being sent.
+    bars = (value for name, value in model.get_params().items() if name.endswith("progress"))
+    left_out = {id(bar): False for bar in bars if callable(bar)}
+    return set_everywhere(deepcopy(model, memo=left_out), n_jobs=1, progress=False)
 
 
 def _call(chunk: Any, model: Any, method: str) -> Any:
@@ -261,27 +257,22 @@ def pairwise_distances(
     name = f"distances-{uuid4().hex}"
     graph: dict[Any, Any] = {}
     for side, collection, slices in (("d", d, rows), ("e", others, [] if e is None else columns)):
-        graph |= {
-            (f"{side}-{name}", i): _Part.of(collection, some) for i, some in enumerate(slices)
-        }
+        for i, some in enumerate(slices):
+            graph[f"{side}-{name}", i] = _Part.of(collection, some)
+    compare = partial(_distances, illumination=illumination, depth=depth)
     for i, j in np.ndindex(len(rows), len(columns)):
         if e is None and j < i:
             graph[name, i, j] = (np.transpose, (name, j, i))
         else:
             other = None if e is None and i == j else (f"{'d' if e is None else 'e'}-{name}", j)
-            graph[name, i, j] = (
-                partial(_distances, illumination=illumination, depth=depth),
-                (f"d-{name}", i),
-                other,
-            )
+            graph[name, i, j] = (compare, (f"d-{name}", i), other)
     sizes = [tuple(some.stop - some.start for some in slices) for slices in (rows, columns)]
     return da.Array(graph, name, sizes, np.float64)
 
 
 def _distances(x: "_Part", y: "_Part | None", illumination: str, depth: int) -> NDArray[np.float64]:
-    return distances.distance_matrix(
-        x.read(), None if y is None else y.read(), illumination, depth, 1
-    )
+    others = None if y is None else y.read()
+    return distances.distance_matrix(x.read(), others, illumination, depth, 1)
 
 
 def kneighbors(
@@ -323,13 +314,9 @@ def kneighbors(
         raise ValueError(f"n_neighbors is {n_neighbors}, but there are {len(collection)} images.")
     if not len(queries):
         return np.empty((0, n_neighbors)), np.empty((0, n_neighbors), np.intp)
-    found = []
-    for row in pairwise_distances(queries, collection, illumination, chunk_size).to_delayed(
-        optimize_graph=False
-    ):
-        best = [
-            delayed(_nearest)(chunk, j * chunk_size, n_neighbors) for j, chunk in enumerate(row)
-        ]
+    matrix, found = pairwise_distances(queries, collection, illumination, chunk_size), []
+    for row in matrix.to_delayed(optimize_graph=False):
+        best = [delayed(_nearest)(part, j * chunk_size, n_neighbors) for j, part in enumerate(row)]
         while len(best) > 1:
             best = [delayed(_merged)(best[some], n_neighbors) for some in spans(len(best), 16)]
         found += best
@@ -434,9 +421,8 @@ def _with_pixels(drawing: Drawing, pixels: Any, mask: Mask | None, part: Box | N
     """The drawing, with a raster that holds only these pixels, of the image's box ``part``."""
     raster = drawing.grid.raster
     scene = replace(raster.scene, whole=ArrayScene(pixels, raster.name), mask=mask)
-    return drawing._replace(
-        grid=replace(drawing.grid, raster=replace(raster, scene=scene, part=part))
-    )
+    grid = replace(drawing.grid, raster=replace(raster, scene=scene, part=part))
+    return drawing._replace(grid=grid)
 
 
 def _map_tile(pixels: NDArray[Any], mask: Mask | None, shared: Opaque, core: Box, part: Box) -> Any:

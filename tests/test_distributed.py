@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 from PIL import Image
+from sklearn.pipeline import make_pipeline
 from textures import as_bytes, assert_alike, labelled, mosaic, texture, write_folder
 
 import rrfd
@@ -225,3 +226,47 @@ def test_nothing_is_lost_when_a_worker_is_killed(client, paths):
     got = distributed.describe(images(), client, chunk_size=6)
     assert killed.is_set()
     assert_alike(got, rrfd.describe(paths * 6))
+
+
+class Listener:
+    """A function for progress that, like a window's bar, can be neither pickled nor copied."""
+
+    def __init__(self):
+        self.calls, self.lock = [], threading.Lock()
+
+    def __call__(self, done, total):
+        self.calls.append((done, total))
+
+
+@pytest.mark.parametrize("wrap", [lambda model: model, make_pipeline], ids=["alone", "a step"])
+def test_functions_for_progress_stay_on_this_machine(client, wrap):
+    held, given = Listener(), Listener()
+    classifier = rrfd.RRFDClassifier(n_jobs=2).fit(IMAGES, LABELS)
+    expected = classifier.predict(IMAGES)
+    model = wrap(classifier.set_params(progress=held))
+    got = distributed.predict(model, IMAGES, client, chunk_size=16, progress=given)
+    np.testing.assert_array_equal(got, expected)
+    assert given.calls == [(0, 42), (16, 42), (32, 42), (42, 42)]
+    assert (held.calls, classifier.progress, classifier.n_jobs) == ([], held, 2)
+
+
+def test_describe_and_transform_report_to_a_function_that_cannot_be_sent(client):
+    described, transformed = Listener(), Listener()
+    distributed.describe(IMAGES, client, chunk_size=21, progress=described)
+    transformer = rrfd.RRFDTransformer().fit(IMAGES[:1])
+    distributed.transform(transformer, IMAGES, client, chunk_size=21, progress=transformed)
+    assert described.calls == transformed.calls == [(0, 42), (21, 42), (42, 42)]
+
+
+@pytest.mark.parametrize("kind", ["classifier", "segmenter", "detector"])
+def test_a_lazy_map_leaves_the_function_for_progress_behind(client, kind):
+    image, method = np.hstack([IMAGES[0], IMAGES[-1]]), "predict_map"
+    if kind == "classifier":
+        model = rrfd.RRFDClassifier().fit(IMAGES, LABELS)
+    elif kind == "segmenter":
+        model = rrfd.Segmenter().fit(image, np.indices(image.shape)[1] // 40 + 1)
+    else:
+        model, method = rrfd.DefectDetector().fit(IMAGES[:14]), "anomaly_map"
+    expected = getattr(model, method)(image)
+    lazy = getattr(distributed, method)(model.set_params(progress=Listener()), da.asarray(image))
+    np.testing.assert_array_equal(client.compute(lazy, sync=True), expected)
