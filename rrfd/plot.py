@@ -18,9 +18,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from numpy.typing import ArrayLike, NDArray
 
-from ._io.previews import as_rgb
+from ._io.previews import PLOTTED_SIDE, as_rgb, preview_step
 from ._io.raster import Raster
 from ._io.sources import as_collection, source, sources
+from ._learn.confusion import count_confusion
 from ._radon.key_contents import key_pairs, recovered_image
 from ._radon.projection import radon
 from ._radon.settings import RadonSettings
@@ -39,7 +40,6 @@ __all__ = [
 ]
 
 _PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
-_MOST_PIXELS_A_SIDE = 2000
 
 
 def sinogram(image: Any, angles: ArrayLike | None = None, *, ax: Axes | None = None) -> Figure:
@@ -214,9 +214,9 @@ def confusion(
     if not 0 < len(opened) == len(truth) == len(predicted):
         raise ValueError("Give one true and one predicted label for each image.")
     classes, codes = np.unique([*truth, *predicted], return_inverse=True)
-    truth, predicted = classes[codes.reshape(2, -1)]
-    counts = np.zeros((len(classes), len(classes)), int)
-    np.add.at(counts, tuple(codes.reshape(2, -1)), 1)
+    true_codes, predicted_codes = codes.reshape(2, -1)
+    truth, predicted = classes[true_codes], classes[predicted_codes]
+    counts = count_confusion(true_codes, predicted_codes, len(classes))
     if ax is not None:
         _draw_counts(ax, counts, classes)
         return ax.figure.figure
@@ -240,10 +240,9 @@ def _draw_counts(axes: Axes, counts: NDArray[Any], classes: NDArray[Any]) -> Non
     axes.set_yticks(range(len(names)), names, size=size, **_PLAIN)
     axes.set(xlabel="predicted", ylabel="true", title=f"{counts.trace() / counts.sum():.1%} right")
     for row, column in np.argwhere(counts):
-        colour = "white" if counts[row, column] > counts.max() / 3 else "black"
-        axes.text(
-            column, row, str(counts[row, column]), ha="center", va="center", color=colour, size=size
-        )
+        count = counts[row, column]
+        colour = "white" if count > counts.max() / 3 else "black"
+        axes.text(column, row, str(count), ha="center", va="center", color=colour, size=size)
 
 
 def neighbours(query: Any, images: Any, distances: ArrayLike, names: Any = None) -> Figure:
@@ -272,11 +271,9 @@ def neighbours(query: Any, images: Any, distances: ArrayLike, names: Any = None)
         raise ValueError("Give one distance, and one name if any, for each neighbour.")
     count = len(images) + 1
     figure = _new_figure(2 * count, 2.5)
-    cells = figure.subplots(1, count, squeeze=False)
-    _show(cells[0, 0], query, "query")
-    for cell, image, name, apart in zip(
-        cells[0, 1:], images, names, np.ravel(distances), strict=True
-    ):
+    first, *cells = figure.subplots(1, count, squeeze=False)[0]
+    _show(first, query, "query")
+    for cell, image, name, apart in zip(cells, images, names, np.ravel(distances), strict=True):
         _show(cell, image, f"{printable(name)}\ndistance {apart:.2f}", 8)
     return figure
 
@@ -307,7 +304,8 @@ def texture_map(
         raise ValueError(f"The map has shape {labels.shape}, but the image is {shape}.")
     if labels.ndim == 3:
         labels = np.ma.array(labels.argmax(axis=2), mask=np.ma.getmaskarray(labels)[..., 0])
-    labels = labels[_thinning(labels.shape)]
+    step = preview_step(shape, PLOTTED_SIDE)
+    labels = labels[::step, ::step]
     present = np.unique(labels.compressed())
     codes = np.searchsorted(present, labels.data).clip(max=len(present) - 1)
     colours = _distinct_colours(len(present))
@@ -318,11 +316,8 @@ def texture_map(
     panel = ax or _beside(image, 9 + columns, 4.6)
     _show(panel, image, "map")
     panel.imshow(overlay, interpolation="nearest")  # a blend could be a third class's colour
-    names = (
-        present
-        if classes is None or present.dtype.kind not in "iu"
-        else np.asarray(classes)[present]
-    )
+    are_indices = classes is not None and present.dtype.kind in "iu"
+    names = np.asarray(classes)[present] if are_indices else present
     patches = [Patch(color=colour, alpha=0.7) for colour in colours[: len(present)]]
     # The names are set afterwards, because a legend drops any that starts with an underscore.
     blanks = ["class"] * len(names)
@@ -363,7 +358,9 @@ def heat_map(
     if values.shape != (shape := Raster.open(image).shape[:2]):
         raise ValueError(f"The heat map has shape {values.shape}, but the image is {shape}.")
     for axis, side in enumerate(shape):  # a block's highest heat, lest thinning lose a pinhole
-        values = np.maximum.reduceat(values, range(0, side, _thinning(shape)[0].step), axis)
+        values = np.maximum.reduceat(
+            values, range(0, side, preview_step(shape, PLOTTED_SIDE)), axis
+        )
     top = max(values.max(), 1.5) if threshold is None else 2 * threshold - 1
     ax = ax or _new_figure(6.4, 5.2).subplots()
     _show(ax, image, f"score {values.max():.2f}")
@@ -405,15 +402,10 @@ def _distinct_colours(count: int) -> NDArray[np.float64]:
     return np.array(colours)
 
 
-def _thinning(shape: tuple[int, ...]) -> tuple[slice, slice]:
-    every = slice(None, None, -(-max(shape[:2]) // _MOST_PIXELS_A_SIDE))
-    return every, every
-
-
 def _show(axes: Axes, image: Any, title: str, size: float = 12) -> None:
     """Show 8-bit pixels as they are and stretch any others. Outside the mask is clear."""
     raster = Raster.open(image)
-    pixels, inside = raster.thinned(_thinning(raster.shape)[0].step)
+    pixels, inside = raster.thinned(preview_step(raster.shape, PLOTTED_SIDE))
     axes.imshow(np.dstack([as_rgb(pixels, inside), inside]))
     axes.set_title(title, size=size, **_PLAIN)
     axes.set_axis_off()

@@ -136,3 +136,10 @@ def test_given_axes_need_no_pyplot():
 def test_without_axes_each_plot_makes_one_pyplot_figure():
     figures = [draw() for draw, _ in PANELS]
     assert figures == list(map(plt.figure, plt.get_fignums()))
+
+
+def test_a_defect_on_a_long_strip_gets_its_outline():
+    image, heat = np.zeros((16, 40_000), np.uint8), np.ones((16, 40_000))
+    heat[6:10, 20_000:20_004] = 3
+    (outline,) = rrfd.plot.heat_map(image, heat, threshold=2).axes[0].collections
+    assert len(outline.get_paths()[0].vertices)

@@ -9,6 +9,8 @@ from .._utils.limits import MIN_SIDE
 from .._utils.types import Box, Floats, Mask
 from .raster import thinning
 
+PLOTTED_SIDE = 2000  # pixels; a figure thins a longer image
+
 
 def preview_step(shape: tuple[int, ...], side: int) -> int:
     """The thinning that brings an image within ``side`` pixels, unless that leaves only a line."""

@@ -17,7 +17,7 @@ from ..._io.figure_files import check_figure_path, write_figure
 from ..._io.legends import Legend
 from ..._io.map_files import MapPage, Piece, check_map_path, write_pages
 from ..._io.marks import MARKED
-from ..._io.previews import ThinnedMap
+from ..._io.previews import PLOTTED_SIDE, ThinnedMap
 from ..._io.raster import Raster
 from ..._io.sources import Source, source
 from ..._io.tiff_scenes import tiff_slices
@@ -38,8 +38,6 @@ from ..options import (
 from ..reporting import REPORT, add_report_option, model_settings, page_of
 from ..results import table
 from ..streams import tell
-
-_PLOTTED_SIDE = 2000  # pixels
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -113,9 +111,8 @@ def run(job: Job) -> list[Row]:
             tally.add(page, piece)
     if arguments.plot:
         image = source(*raster.thinned(tally.thinned.step))
-        figure = rrfd.plot.texture_map(
-            image, np.ma.masked_less(tally.thinned.codes, 0), maps.labels
-        )
+        codes = np.ma.masked_less(tally.thinned.codes, 0)
+        figure = rrfd.plot.texture_map(image, codes, maps.labels)
         write_figure(figure, arguments.plot, arguments.force)
     if arguments.report is not None:
         report = page_of(job, arguments.image, maps.settings)
@@ -176,7 +173,7 @@ class _Tally:
 
     def __init__(self, raster: Raster, classes: int) -> None:
         self.pixels = np.zeros(classes, np.int64)
-        self.thinned = ThinnedMap(raster.shape, _PLOTTED_SIDE)
+        self.thinned = ThinnedMap(raster.shape, PLOTTED_SIDE)
 
     def add(self, page: int, piece: Piece) -> NDArray[Any]:
         """Take note of a piece of a slice, and return its class indices."""
