@@ -1,18 +1,15 @@
 """From the rows of a table of labels to files, labels and groups, or to all that is wrong."""
 
 import os
-import re
 import unicodedata
 from pathlib import PurePath
 
 from .._utils.limits import MAX_LABEL_LENGTH
+from .._utils.text import unguarded
 from .table_text import Entry, read_entries
 from .typed_paths import FileFinder, folded
 
 _ROWS_SHOWN = 10  # for each kind of fault
-# What `write_rows` adds to a cell: an apostrophe before a formula, and escapes for the unprintable.
-_GUARD = re.compile(r"""(?:^|(?<=;))'(?=[\s"]*[-=+@－＝＋＠])""")
-_ESCAPE = re.compile(r"\\(x[0-9a-f]{2}|u[0-9a-f]{4}|U000[0-9a-f]{5})")
 _FAILED_FORMULAS = frozenset({"#N/A", "#NAME?", "#REF!", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!"})
 
 
@@ -56,9 +53,8 @@ def read_table(path: str) -> tuple[list[str], list[str], list[str] | None]:
             detail = f"{entries[i].file}, as in row {rows[first]}"
             faults.add(rows[i], f"A file recurs with another {role}", "keep one row", detail)
     faults.raise_any(path)
-    paths, labels, groups = (
-        [cells[i] for i in firsts.values()] for cells in (paths, labels, groups)
-    )
+    kept = firsts.values()
+    paths, labels, groups = ([cells[i] for i in kept] for cells in (paths, labels, groups))
     return paths, labels, groups if grouped else None
 
 
@@ -71,7 +67,7 @@ def _files(entries: list[Entry], folder: str, faults: _Faults) -> list[tuple[obj
         "extension"
     )
     for row, typed, _, _, overflows in entries:
-        found = finder.find(typed) or finder.find(_unguarded(typed))
+        found = finder.find(typed) or finder.find(unguarded(typed))
         if overflows:
             fix = "name every column, and put quotes around a cell that holds the separator"
             faults.add(row, "There are more cells than columns", fix)
@@ -103,7 +99,7 @@ def _names(
             cause = f"The {role} is past the limit of {MAX_LABEL_LENGTH} characters"
             faults.add(rows[i], cause, "shorten it")
         elif cell not in names:
-            name = _unguarded(cell)
+            name = unguarded(cell)
             name = names[cell] = composed.setdefault(unicodedata.normalize("NFC", name), name)
             first = alike.setdefault(_skeleton(name), i)
             other = names[cells[first]]
@@ -125,13 +121,3 @@ def _skeleton(name: str) -> str:
 
 def _is_in(path: str, folder_name: str) -> bool:
     return folder_name in PurePath(path).parts[:-1]
-
-
-def _unguarded(cell: str) -> str:
-    """The text that rrfd would write to a CSV as this cell."""
-
-    def unescaped(match: re.Match[str]) -> str:
-        character = chr(int(match[1][1:], 16))
-        return match[0] if character.isprintable() or character == "\0" else character
-
-    return _ESCAPE.sub(unescaped, _GUARD.sub("", cell))

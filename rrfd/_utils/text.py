@@ -12,7 +12,10 @@ Row = dict[str, Any]
 
 # Where a formula could start. In many locales a spreadsheet splits CSV at semicolons, even within
 # quotes that began after a comma, and then drops the quotes and spaces that lead a piece.
-_BEFORE_FORMULA = re.compile(r'(?:^|(?<=;))(?=[\s"]*[-=+@－＝＋＠])')
+_PIECE_START, _FORMULA_AHEAD = r"(?:^|(?<=;))", r'(?=[\s"]*[-=+@－＝＋＠])'
+_BEFORE_FORMULA = re.compile(_PIECE_START + _FORMULA_AHEAD)
+_GUARD = re.compile(f"{_PIECE_START}'{_FORMULA_AHEAD}")
+_ESCAPE = re.compile(r"\\(x[0-9a-f]{2}|u[0-9a-f]{4}|U000[0-9a-f]{5})")  # as ``printable`` writes
 
 
 def printable(text: object) -> str:
@@ -58,6 +61,16 @@ def _spreadsheet_cell(value: object) -> object:
     if value is None or isinstance(value, Number):
         return value
     return _BEFORE_FORMULA.sub("'", printable(value))  # which spells out tabs and line ends
+
+
+def unguarded(cell: str) -> str:
+    """The text that ``write_rows`` would write to a CSV as this cell."""
+
+    def unescaped(match: re.Match[str]) -> str:
+        character = chr(int(match[1][1:], 16))
+        return match[0] if character.isprintable() or character == "\0" else character
+
+    return _ESCAPE.sub(unescaped, _GUARD.sub("", cell))
 
 
 def _table_cell(value: object) -> str:
