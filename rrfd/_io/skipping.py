@@ -1,7 +1,7 @@
 """Finishing a job although some of its images cannot be used."""
 
+from collections import Counter
 from collections.abc import Callable
-from statistics import multimode
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -131,12 +131,13 @@ def _odd_channels(images: dict[int, Any], n_jobs: int | None) -> dict[int, str]:
     named = [source(image, name=f"images[{row}]") for row, image in images.items()]
     counts = list(run(lambda image: image.load()[0].shape[2], named, n_jobs))
     kinds = [3 if count == 1 else count for count in counts]
-    commonest = multimode(kinds)
+    votes = Counter(kinds)
+    commonest = [kind for kind in votes if votes[kind] == max(votes.values())]
     if len(commonest) != 1 and 3 not in commonest:
         return {}
     usual = 3 if 3 in commonest else commonest[0]
     have = "are grey or RGB" if usual == 3 else f"have {usual}"
-    others = f"{kinds.count(usual)} of the {len(kinds)} images {have}"
+    others = f"{votes[usual]} of the {len(kinds)} images {have}"
     return {
         row: f"{image.name} has {count} channel{'s' * (count > 1)}, and {others}. "
         "Give all images the same channels."

@@ -1,8 +1,9 @@
 """Writing maps as a compressed TIFF, which GDAL reads with its classes."""
 
 from collections.abc import Iterable, Iterator
+from html import escape
+from itertools import starmap
 from typing import IO, Any
-from xml.sax.saxutils import escape
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,13 +58,14 @@ def _legend_tags(legend: Legend) -> list[Tag]:
     if (table := legend.colour_table()) is not None:
         tags.append((_COLOUR_TABLE_TAG, "H", table.size, table.ravel()))
     if legend.names:
-        items = "".join(
-            # GDAL unescapes a value twice.
-            f'<Item name="CLASS_{number}" sample="0">{escape(escape(printable(name)))}</Item>'
-            for number, name in legend.names.items()
-        )
+        items = "".join(starmap(_class_item, legend.names.items()))
         tags.append((_GDAL_METADATA_TAG, "s", 0, f"<GDALMetadata>{items}</GDALMetadata>".encode()))
     return tags
+
+
+def _class_item(number: int, name: str) -> str:
+    text = escape(escape(printable(name), quote=False), quote=False)  # GDAL unescapes it twice
+    return f'<Item name="CLASS_{number}" sample="0">{text}</Item>'
 
 
 def _tiles(bands: Iterator[NDArray[Any]], height: int) -> Iterator[NDArray[Any]]:

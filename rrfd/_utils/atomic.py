@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,7 +26,7 @@ def check_writable(path: StrPath) -> Path:
 def atomic_write(path: StrPath) -> Iterator[IO[bytes]]:
     """Open a file that replaces ``path`` only once it is whole and on disk."""
     target = check_writable(path)
-    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+    partial = target.with_name(f".{os.urandom(16).hex()}.partial")
     try:
         with open(partial, "xb") as file:
             if target.exists():
