@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ._estimators.auditing import audit
 from ._estimators.base import set_everywhere
@@ -27,7 +26,7 @@ from ._features.settings import Settings
 from ._learn.audit import Audit
 from ._learn.classification_report import ClassificationReport, report_answers
 from ._learn.detection_report import DetectionReport
-from ._learn.likeness import plain_embedding
+from ._learn.likeness import looks_of, plain_embedding
 from ._learn.near_copies import NearCopies, join_groups, near_copy_groups, summarise_copies
 from ._learn.paper import PAPER_ILLUMINATION, PAPER_PROJECTION, PAPER_SIGMA, check_kernel_options
 from ._learn.segmentation_report import SegmentationReport
@@ -37,7 +36,7 @@ from ._utils.blas import single_threaded_blas
 from ._utils.checks import check_count
 from ._utils.progress import Progress
 from ._utils.threads import check_n_jobs, run, spans
-from ._utils.types import Codes, Floats, Vectors
+from ._utils.types import Codes, Floats
 from .paper import paper_classifier
 
 __all__ = [
@@ -196,9 +195,8 @@ class Evaluation:
         described, copies = self.descriptors, NearCopies()
         if groups is None:
             groups, copies = self._near_copy_groups()
-        parts = map_descriptors(
-            Descriptors._fingerprints, described, described.settings, self.n_jobs
-        )
+        settings = described.settings
+        parts = map_descriptors(Descriptors._fingerprints, described, settings, self.n_jobs)
         duplicates = np.unique(np.concatenate(list(parts)), axis=0, return_inverse=True)[1].ravel()
         return join_groups(duplicates, groups), copies
 
@@ -206,27 +204,14 @@ class Evaluation:
         """Group the near copies, unless they make up a whole class."""
         described, rows = self.descriptors, self._rows
         embedding = plain_embedding(described, self.method.illumination)
-
-        def measure(part: Descriptors) -> tuple[NDArray[Any], ...]:
-            return part._sketches(), embedding.local(part)[0]
-
+        sketches, vectors, _ = looks_of(described, embedding, self.n_jobs)
         groups, codes = np.arange(len(described)), self.codes[rows]
         with single_threaded_blas():
-            parts = map_descriptors(measure, described, described.settings, self.n_jobs)
-            sketches, vectors = map(np.concatenate, zip(*parts, strict=True))
             found = near_copy_groups(vectors[rows], sketches[rows], codes, None, self.n_jobs)
         copies = summarise_copies(codes, found)
         if not copies.split_classes:
             groups[rows] = len(groups) + found
         return groups, copies
-
-    def _vectors(self) -> Vectors:
-        """A vector for each image, by which to find those that look like it."""
-        described, method = self.descriptors, self.method
-        embedding = plain_embedding(described, method.illumination, method.oriented)
-        with single_threaded_blas():
-            parts = map_descriptors(embedding.local, described, described.settings, self.n_jobs)
-            return np.concatenate([vectors for vectors, _ in parts])
 
     def splits(self, train_per_class: int = 5, count: int = 10, seed: int = 0) -> list[Split]:
         """Draw random splits that keep each group on one side; see :func:`random_splits`.
@@ -337,35 +322,34 @@ class Evaluation:
         ClassificationReport
             It has one answer for each image, and no probabilities.
         """
-        return self._neighbour_report(self._nearest_neighbours())
+        return leave_one_out(self)[0]
 
-    def _neighbour_report(self, neighbours: Codes) -> ClassificationReport:
-        rows, codes = self._rows, self.codes
-        return report_answers(self.classes, rows, codes[rows], codes[neighbours], None)
 
-    def _nearest_neighbours(self) -> Codes:
-        """For each image that is not blank, the row of the nearest outside its group."""
-        described, codes, groups = self.descriptors, self.codes[self._rows], self.groups[self._rows]
-        if len(codes) < len(described):
-            described = described[self._rows]
-        if self.method.paper:
-            distances = pairwise_distances(described, None, self.method.illumination, self.n_jobs)
-            distances[groups[:, None] == groups] = np.inf
-            nearest = distances.argmin(axis=1)
-        else:
-            index = TextureIndex(
-                illumination=self.method.illumination,
-                oriented=self.method.oriented,
-                downscale=self.descriptors.settings.downscale,
-                n_jobs=self.n_jobs,
-            ).fit(described)
-            enough = min(len(codes), int(np.bincount(groups).max()) + 1)
-            _, neighbours = index.kneighbors(described, enough)
-            outside = groups[neighbours] != groups[:, None]
-            nearest = neighbours[np.arange(len(neighbours)), outside.argmax(axis=1)]
-        if np.any(groups[nearest] == groups):
-            raise ValueError("All the images are in one group, so none has a neighbour outside it.")
-        return np.asarray(self._rows[nearest])
+def leave_one_out(evaluation: Evaluation) -> tuple[ClassificationReport, Codes]:
+    """Answer each image by the nearest outside its group; returns the report and those rows."""
+    rows, codes, method = evaluation._rows, evaluation.codes, evaluation.method
+    described, groups = evaluation.descriptors, evaluation.groups[rows]
+    if len(rows) < len(described):
+        described = described[rows]
+    if method.paper:
+        distances = pairwise_distances(described, None, method.illumination, evaluation.n_jobs)
+        distances[groups[:, None] == groups] = np.inf
+        nearest = distances.argmin(axis=1)
+    else:
+        index = TextureIndex(
+            illumination=method.illumination,
+            oriented=method.oriented,
+            downscale=described.settings.downscale,
+            n_jobs=evaluation.n_jobs,
+        ).fit(described)
+        enough = min(len(rows), int(np.bincount(groups).max()) + 1)
+        _, neighbours = index.kneighbors(described, enough)
+        outside = groups[neighbours] != groups[:, None]
+        nearest = neighbours[np.arange(len(neighbours)), outside.argmax(axis=1)]
+    if np.any(groups[nearest] == groups):
+        raise ValueError("All the images are in one group, so none has a neighbour outside it.")
+    found = rows[nearest]
+    return report_answers(evaluation.classes, rows, codes[rows], codes[found], None), found
 
 
 def random_splits(

@@ -4,12 +4,13 @@ from argparse import ArgumentParser
 from typing import Any
 
 from .._io.marks import REPORT
+from .._reports.cases import Album
 from .._reports.page import Page
 from .._utils.text import Row
 from .job import Job
 from .options import given
 
-__all__ = ["REPORT", "add_report_option", "model_settings", "page_of"]
+__all__ = ["REPORT", "add_report_option", "album_of", "model_settings", "page_of"]
 
 
 def add_report_option(parser: ArgumentParser) -> None:
@@ -21,6 +22,10 @@ def add_report_option(parser: ArgumentParser) -> None:
 
 def page_of(job: Job, title: str, settings: Row) -> Page:
     return Page(job.arguments.report, job.arguments.force, title, settings, job.skipped)
+
+
+def album_of(job: Job, paths: list[str], alpha: bool) -> Album:
+    return Album([job.source(path).with_alpha(alpha) for path in paths], paths)
 
 
 def model_settings(job: Job, model: Any) -> Row:

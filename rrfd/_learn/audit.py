@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logsumexp
 
-from .._features.describing import map_descriptors
 from .._features.descriptors import Descriptors
 from .._features.embedding import Embedding
 from .._utils.blas import single_threaded_blas
@@ -17,6 +16,7 @@ from .colour import embedding_for
 from .discriminant import CHUNK_ROWS
 from .holding_out import deal
 from .kernel_discriminant import fit_discriminant
+from .likeness import looks_of
 from .metric import Nuisance, vector_parts
 from .near_copies import join_groups, linked, near_copy_pairs
 from .similarity import Samples, spread_over_classes
@@ -65,19 +65,13 @@ def audit_labels(
     embedding = embedding_for(described[used[some]], codes[some], embedding)[0]
     # A copy stays one when it is turned or re-exposed.
     invariant = replace(embedding, oriented=False, illumination="gain")
-
-    def measure(part: Descriptors) -> tuple[NDArray[Any], ...]:
-        return part._sketches(), *embedding.local(part)
-
+    sketches, vectors, zooms = (every[used] for every in looks_of(described, embedding, n_jobs))
     with single_threaded_blas():
-        parts = map_descriptors(measure, described, described.settings, n_jobs)
-        sketches, vectors, zooms = (np.concatenate(one)[used] for one in zip(*parts, strict=True))
         shared = np.isin(embedding.local_names(), invariant.local_names())
-        pairs = near_copy_pairs(vectors[:, shared], sketches, 0 * codes, None, n_jobs)
+        pairs = near_copy_pairs(vectors[:, shared], sketches, np.zeros_like(codes), None, n_jobs)
         copies = linked(pairs[:, 0], pairs[:, 1], len(codes))
-        held = _held_together(
-            codes, copies if groups is None else join_groups(copies, groups[used])
-        )
+        specimens = copies if groups is None else join_groups(copies, groups[used])
+        held = _held_together(codes, specimens)
         judge = _Judge(Samples(vectors, zooms, np.empty((len(codes), 0))), codes, held, embedding)
         odds, _ = judge.against_labels(np.ones(len(codes), bool), n_jobs)
         odds, rivals = judge.against_labels(_trusted(odds, codes), n_jobs)
@@ -89,8 +83,9 @@ def audit_labels(
 
 def _held_together(codes: Codes, groups: Codes) -> Codes:
     """The groups, but where one is most of a class, those images are held out one at a time."""
-    _, share, sizes = np.unique(groups * (codes.max() + 1) + codes, False, True, True)
-    alone = sizes[share] > _WHOLE_CLASS * np.bincount(codes)[codes]
+    parts = groups * (codes.max() + 1) + codes  # of one group in one class
+    _, part_of, sizes = np.unique(parts, return_inverse=True, return_counts=True)
+    alone = sizes[part_of] > _WHOLE_CLASS * np.bincount(codes)[codes]
     return np.where(alone, groups.max() + 1 + np.arange(len(codes)), groups)
 
 

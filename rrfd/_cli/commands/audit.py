@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from ..._estimators.auditing import audit, audit_settings
 from ..._learn.audit import Audit
 from ..._reports.audit import write_audit_report
-from ..._reports.cases import Album
 from ..._utils.checks import check_count
 from ..._utils.text import Row
 from ..job import Job
@@ -21,7 +20,7 @@ from ..options import (
     add_vector_options,
     given,
 )
-from ..reporting import REPORT, add_report_option, page_of
+from ..reporting import REPORT, add_report_option, album_of, page_of
 from ..results import table
 from ..streams import tell
 
@@ -55,11 +54,10 @@ def run(job: Job) -> list[Row]:
     groups = None if groups is None else groups[rows]
     found = audit(described, labels, groups, **options, n_jobs=job.n_jobs)
     if arguments.report is not None:
-        images = [job.source(path).with_alpha(described.settings.alpha) for path in paths]
         chosen = given(arguments, *VECTOR_OPTIONS, "group_pattern")
         used = {"groups": "none" if groups is None else len(np.unique(groups))}
         page = page_of(job, arguments.folder, used | chosen)
-        write_audit_report(page, Album(images, paths), labels, found)
+        write_audit_report(page, album_of(job, paths, described.settings.alpha), labels, found)
     return _listed(arguments, paths, labels, found)
 
 

@@ -19,7 +19,6 @@ from ..._io.channels import common_channels
 from ..._io.sources import Source
 from ..._learn.classification_report import match_labels, report_labels
 from ..._learn.likeness import plain_embedding
-from ..._reports.cases import Album
 from ..._reports.classifier import Collection, Comparison, write_classifier_report
 from ..._utils.blas import single_threaded_blas
 from ..._utils.progress import Progress
@@ -27,7 +26,7 @@ from ..._utils.text import Row
 from ..._utils.types import Codes, Vectors
 from ..job import Job
 from ..labelled import list_folder
-from ..reporting import REPORT, model_settings, page_of
+from ..reporting import REPORT, album_of, model_settings, page_of
 from .figures import class_figures, unknown_classes
 
 Columns = list[NDArray[Any]]
@@ -118,6 +117,5 @@ class _Reader:
     def collection(
         self, paths: list[str], rows: Codes, codes: Codes, vectors: Vectors
     ) -> Collection:
-        names = [paths[row] for row in rows]
-        images = [self._job.source(name).with_alpha(self._settings.alpha) for name in names]
-        return Collection(Album(images, names), codes, vectors)
+        album = album_of(self._job, [paths[row] for row in rows], self._settings.alpha)
+        return Collection(album, codes, vectors)

@@ -8,16 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._learn.classification_report import ClassificationReport
+from ..._learn.likeness import looks_of, plain_embedding
 from ..._learn.splits import Split, check_divisible
-from ..._reports.cases import Album
 from ..._reports.classifier import Collection, Comparison, write_classifier_report
 from ..._utils.text import Row
 from ..._utils.types import Codes
-from ...evaluation import Evaluation, random_splits
+from ...evaluation import Evaluation, leave_one_out, random_splits
 from ..job import Job
 from ..labelled import chosen_method, copies_summary, list_folder
 from ..options import default_of, given, refuse_radon_options
-from ..reporting import REPORT, page_of
+from ..reporting import REPORT, album_of, page_of
 from .figures import class_figures
 
 TRAIN_PER_CLASS = default_of(Evaluation.splits, "train_per_class")
@@ -49,16 +49,17 @@ def cross_validate(job: Job) -> Row:
         **copies_summary(evaluation.near_copies, evaluation.single_specimen_classes),
     }
     if arguments.leave_one_out:
-        report, figures, candidates = _leave_one_out(evaluation)
+        report, figures, candidates = _by_neighbours(evaluation)
     else:
         splits = evaluation.splits(size, arguments.splits, arguments.seed)
         report, figures, candidates = _by_splits(evaluation, splits)
         result["train_per_class"] = size
     result |= figures
     if arguments.report is not None:
-        names, alpha = [paths[row] for row in rows], described.settings.alpha
-        album = Album([job.source(name).with_alpha(alpha) for name in names], names)
-        images = Collection(album, evaluation.codes, evaluation._vectors())
+        album = album_of(job, [paths[row] for row in rows], described.settings.alpha)
+        embedding = plain_embedding(described, method.illumination, method.oriented)
+        _, vectors, _ = looks_of(described, embedding, job.n_jobs)
+        images = Collection(album, evaluation.codes, vectors)
         kind = "neighbour" if arguments.leave_one_out else "split"
         page = page_of(job, arguments.folder, _settings(arguments, evaluation, result))
         write_classifier_report(page, report, Comparison(kind, images, images, candidates), result)
@@ -79,9 +80,8 @@ def _by_splits(evaluation: Evaluation, splits: list[Split]) -> _Measured:
     return report, figures, lambda answer: splits[split_of[answer]].train
 
 
-def _leave_one_out(evaluation: Evaluation) -> _Measured:
-    neighbours, groups = evaluation._nearest_neighbours(), evaluation.groups
-    report = evaluation._neighbour_report(neighbours)
+def _by_neighbours(evaluation: Evaluation) -> _Measured:
+    (report, neighbours), groups = leave_one_out(evaluation), evaluation.groups
 
     def candidates(answer: int) -> Codes:
         own = (evaluation.codes == report.truth[answer]) & (groups != groups[report.rows[answer]])
