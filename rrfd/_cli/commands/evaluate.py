@@ -17,6 +17,12 @@ from ..labelled import add_labelled_arguments, refuse_class_options
 from ..options import VECTOR_OPTIONS, add_force_option, add_mask_options, default_of, given
 from ..reporting import add_report_option
 
+# Each kind of saved model is known by the first of these methods that it has.
+_KINDS = (
+    ("anomaly_map", "detector", measure_detector),
+    ("predict", "classifier", measure_classifier),
+    ("predict_map", "segmenter", measure_segmenter),
+)
 # The options that only some kinds of saved model take.
 _OWNERS = {
     "training": ["classifier"],
@@ -79,17 +85,13 @@ def run(job: Job) -> Row:
         _refuse_options_of_others(arguments, None)
         return cross_validate(job)
     refuse_class_options(arguments, "--model", "train_per_class", "leave_one_out", *VECTOR_OPTIONS)
-    model = job.load(arguments.model, "get_params", "a model from rrfd train")
-    if not (hasattr(model, "predict") or hasattr(model, "predict_map")):
-        raise ValueError(
-            f"{arguments.model} holds {type(model).__name__}; this needs a model from rrfd train."
-        )
-    kind, measure = {
-        rrfd.DefectDetector: ("detector", measure_detector),
-        rrfd.Segmenter: ("segmenter", measure_segmenter),
-    }.get(type(model), ("classifier", measure_classifier))
-    _refuse_options_of_others(arguments, kind)
-    return measure(job, set_everywhere(model, progress=job.progress))
+    model = rrfd.load(arguments.model)
+    for method, kind, measure in _KINDS:
+        if hasattr(model, method):
+            _refuse_options_of_others(arguments, kind)
+            return measure(job, set_everywhere(model, n_jobs=job.n_jobs, progress=job.progress))
+    held = type(model).__name__
+    raise ValueError(f"{arguments.model} holds {held}; this needs a model from rrfd train.")
 
 
 def _refuse_options_of_others(arguments: Namespace, kind: str | None) -> None:
