@@ -26,7 +26,6 @@ __all__ = [
     "specimen_groups",
 ]
 
-
 # What people add to an image's name to name its label image.
 _LABEL_ENDING = re.compile(
     r"[-_. ](masks?|labels?|gt|seg|segmentation|scribbles?|annotations?)$", re.IGNORECASE

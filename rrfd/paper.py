@@ -109,9 +109,8 @@ class Describer(
         """
         settings = self._check_parameters()
         # An iterator must be left for ``transform``.
-        return self._holding(
-            settings if isinstance(X, Iterator) else settings_for_fit(X, settings)[1]
-        )
+        chosen = settings if isinstance(X, Iterator) else settings_for_fit(X, settings)[1]
+        return self._holding(chosen)
 
     def transform(self, X: Any) -> Descriptors:
         """Describe the images, as :func:`rrfd.describe` does.
@@ -310,7 +309,7 @@ class OneAgainstOneSVM(HoldsModel[PairVotes], ClassifierMixin, BaseEstimator):
         return self._model.predict(validate_data(self, X, dtype=np.float64, reset=False))
 
     def _check_parameters(self) -> None:
-        if math.inf != self.C:  # a hard margin
+        if math.inf != self.C:  # infinity asks for a hard margin
             check_positive("C", self.C)
 
 

@@ -1,6 +1,7 @@
 """An evaluation's classes and confusions, for a terminal."""
 
 import math
+import operator
 
 import numpy as np
 
@@ -56,9 +57,5 @@ def _confusions(labels: list[str], counts: Codes) -> list[str]:
 def _aligned(rows: list[list[str]], texts: int = 1) -> list[str]:
     """The first ``texts`` columns go to the left, and the numbers after them to the right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
-        "  ".join(
-            x.ljust(widths[k]) if k < texts else x.rjust(widths[k]) for k, x in enumerate(row)
-        )
-        for row in rows
-    ]
+    pads = [str.ljust] * texts + [str.rjust] * (len(widths) - texts)
+    return ["  ".join(map(operator.call, pads, row, widths)) for row in rows]

@@ -72,12 +72,9 @@ def chosen_method(arguments: Namespace) -> Method:
 
 def refuse_class_options(arguments: Namespace, beside: str, *others: str) -> None:
     """Refuse the options that only a classifier of whole images has, and these others."""
-    names = [
-        *given(arguments, *RADON_OPTIONS, "recipe", "sigma", "group_pattern", "scheduler", *others)
-    ]
-    names += ["method"] * (arguments.method == "paper") + [
-        "ignore_folders"
-    ] * arguments.ignore_folders
+    options = (*RADON_OPTIONS, "recipe", "sigma", "group_pattern", "scheduler", *others)
+    switches = {"method": arguments.method == "paper", "ignore_folders": arguments.ignore_folders}
+    names = [*given(arguments, *options), *(name for name, on in switches.items() if on)]
     if names:
         raise ValueError(f"--{names[0].replace('_', '-')} does not go with {beside}; leave it out.")
 

@@ -161,9 +161,8 @@ class DefectDetector(HoldsModel[Detector], TakesImages, OutlierMixin, BaseEstima
         """
         model = self._model
         self._check_collection(X)
-        scores = run(
-            partial(model.score, n_jobs=self.n_jobs), sources(X, masks, nodata), self.n_jobs
-        )
+        score = partial(model.score, n_jobs=self.n_jobs)
+        scores = run(score, sources(X, masks, nodata), self.n_jobs)
         with single_threaded_blas():
             return np.fromiter(counted(scores, self.progress, count_of(X), "image"), np.float64)
 

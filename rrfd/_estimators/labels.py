@@ -15,9 +15,8 @@ def encode_labels(y: Any, blank: Mask) -> tuple[NDArray[Any], Codes]:
     """The classes, sorted, and the number of each image's class; -1 for a ``blank`` image."""
     if y is None:
         raise ValueError("A classifier requires y to be passed, but the target y is None.")
-    labels = check_array(
-        checked_column(y, "labels", blank), dtype=None, ensure_2d=False, input_name="y"
-    )
+    column = checked_column(y, "labels", blank)
+    labels = check_array(column, dtype=None, ensure_2d=False, input_name="y")
     classes, codes = _numbered(labels, "labels", blank)
     if type_of_target(labels, raise_unknown=True) == "continuous":
         raise ValueError("Unknown label type: continuous. Labels must name classes.")
@@ -39,9 +38,8 @@ def label_accuracy(y: Any, predicted: NDArray[Any], classes: NDArray[Any], weigh
     """The share of right labels. Unlike scikit-learn's, it takes text beside numbers."""
     truth = column_or_1d(_as_objects(y), warn=True)
     checked_column(truth, "labels", np.zeros(len(predicted), bool))
-    if isinstance(classes[0], str) not in {isinstance(label, str) for label in truth} and not any(
-        truth == predicted
-    ):
+    same_type = any(isinstance(label, str) == isinstance(classes[0], str) for label in truth)
+    if not (same_type or any(truth == predicted)):
         raise ValueError(f"The true labels, such as {truth[0]!r}, are not of the classes' type.")
     return float(np.average(truth == predicted.astype(object), weights=weights))
 

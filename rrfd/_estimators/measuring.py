@@ -80,9 +80,8 @@ def evaluate_segmenter(
         IoU, accuracy, recall and precision, and the confusion matrix, of the pooled pixels.
     """
     options = segmenter.unlabelled, segmenter.n_jobs, segmenter.progress
-    return measure_segmenter(
-        segmenter._model, *paired_sources(images, labels, masks, nodata), *options
-    )
+    scenes, label_images = paired_sources(images, labels, masks, nodata)
+    return measure_segmenter(segmenter._model, scenes, label_images, *options)
 
 
 def evaluate_detector(

@@ -105,10 +105,8 @@ class Segmenter(HoldsModel[PixelClassifier], TakesImages, BaseEstimator):
             This segmenter, fitted.
         """
         check_choice("illumination", self.illumination, VECTOR_ILLUMINATIONS)
-        oriented, downscale = (
-            check_flag("oriented", self.oriented),
-            check_count("downscale", self.downscale),
-        )
+        oriented = check_flag("oriented", self.oriented)
+        downscale = check_count("downscale", self.downscale)
         if self.unlabelled is not None and not isinstance(self.unlabelled, Integral):
             raise ValueError(
                 f"unlabelled is {self.unlabelled!r}; it must be a whole number or None."

@@ -73,28 +73,19 @@ def as_pixels(array: NDArray[Any], name: str, tiled: bool = False) -> NDArray[An
     if array.dtype.kind in "uifb":
         return array
     # pandas gives object arrays for its nullable dtypes.
-    if array.dtype == object and all(
-        issubclass(t, numbers.Real) for t in set(map(type, array.flat))
-    ):
+    types = set(map(type, array.flat)) if array.dtype == object else set()
+    if types and all(issubclass(kind, numbers.Real) for kind in types):
         return array.astype(np.float64)
+    fix = "Pass np.abs(image) or image.real." if array.dtype.kind == "c" else "Convert it first."
     raise ImageError(
-        f"{name} has dtype {array.dtype}; pixels must be real numbers or booleans. "
-        + ("Pass np.abs(image) or image.real." if array.dtype.kind == "c" else "Convert it first.")
+        f"{name} has dtype {array.dtype}; pixels must be real numbers or booleans. {fix}"
     )
 
 
 def kernel_ready(array: NDArray[Any]) -> NDArray[Any]:
-    """Return a real or boolean array in a dtype and layout that the kernels take.
+    """A real or boolean array as the kernels take it; the array itself if it is already so.
 
-    Parameters
-    ----------
-    array : ndarray
-
-    Returns
-    -------
-    ndarray
-        The same shape and values, C-contiguous, aligned and in native byte order, as uint8,
-        uint16, float32 or float64. It is `array` itself if that is already so.
+    That is C-contiguous, aligned and in native byte order, as uint8, uint16, float32 or float64.
     """
     dtype, flags = array.dtype, array.flags
     if dtype in _KERNEL_DTYPES and flags.c_contiguous and flags.aligned:

@@ -49,14 +49,11 @@ def downscale(picture: Picture, factor: int, n_jobs: int | None) -> Picture:
     check_shrunk_size(pixels.shape, factor, picture.name)
     height, width = pixels.shape[:2]
     strips = spans(height - height % factor, factor * max(1, _TASK_PIXELS // (factor * width)))
-    means, insides = zip(
-        *run(
-            lambda s: block_means(pixels[s], None if mask is None else mask[s], factor),
-            strips,
-            n_jobs,
-        ),
-        strict=True,
-    )
+
+    def shrink(rows: slice) -> tuple[NDArray[np.float64], NDArray[np.bool_] | None]:
+        return block_means(pixels[rows], None if mask is None else mask[rows], factor)
+
+    means, insides = zip(*run(shrink, strips, n_jobs), strict=True)
     inside = None if mask is None else np.concatenate(insides)
     shrunk = source(np.concatenate(means), inside, name=picture.name).open()
     return shrunk._replace(depth=picture.depth)

@@ -110,9 +110,8 @@ def write_map(
         check_apart([path], scene.paths)
         geo_tags = scene.geo_tags
     whole = Piece(tuple(slice(0, side) for side in indices.shape), indices.data, unmasked(indices))
-    write_pages(
-        [MapPage([whole], geo_tags)], path, indices.shape, legend, check_flag("force", force)
-    )
+    force = check_flag("force", force)
+    write_pages([MapPage([whole], geo_tags)], path, indices.shape, legend, force)
 
 
 def _legend(indices: "np.ma.MaskedArray[Any, Any]", n_classes: int | None, classes: Any) -> Legend:

@@ -1,4 +1,4 @@
-"""Decoding with Pillow: every format but TIFF, JPEG 2000 and ``.npy``."""
+"""Decoding with Pillow: every format but TIFF, JPEG 2000, unusual JPEG and ``.npy``."""
 
 from __future__ import annotations
 
@@ -135,9 +135,9 @@ def pillow_samples(
     if mode in ("P", "PA"):
         shown = image.convert("RGBA" if image.has_transparency_data else "RGB")
         colours, visible = _split_alpha(np.asarray(shown))
-        return np.atleast_3d(np.asarray(image))[..., :1] if indices else grey_if_neutral(
-            colours
-        ), visible
+        if indices:
+            return np.atleast_3d(np.asarray(image))[..., :1], visible
+        return grey_if_neutral(colours), visible
     if mode in ("1", "La", "RGBa"):
         image = image.convert({"1": "L", "La": "LA", "RGBa": "RGBA"}[mode])
     elif mode in ("CMYK", "YCbCr", "HSV", "LAB", "RGBX"):

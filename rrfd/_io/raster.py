@@ -83,9 +83,8 @@ class Raster:
 
     def stored(self, box: Box) -> Part:
         """The pixels of a box in the image's own pixels and dtype, and their mask or None."""
-        box = tuple(
-            slice(*map(int, s.indices(n)[:2])) for s, n in zip(box, self.shape, strict=False)
-        )
+        ends = (side.indices(size)[:2] for side, size in zip(box, self.shape, strict=False))
+        box = tuple(slice(int(start), int(stop)) for start, stop in ends)
         pixels, mask = self.scene.read(box if self.part is None else relative(box, self.part))
         mask = None if mask is None or mask.all() else mask
         self._latest_mask[:] = [(box, mask)]

@@ -11,14 +11,7 @@ from numpy.typing import NDArray
 
 from .._utils.types import Mask
 from .arrays import check_size
-from .decoded import (
-    ORIENTATION_TAG,
-    Decoded,
-    grey_if_neutral,
-    opaque,
-    rgb_from_cmyk,
-    upright,
-)
+from .decoded import ORIENTATION_TAG, Decoded, grey_if_neutral, opaque, rgb_from_cmyk, upright
 from .masks import has_data, intersect, marked_inside
 from .pillow_files import exif_orientation, pillow_samples
 from .tiff_pages import Plane, only_plane
@@ -46,17 +39,15 @@ _FLOAT32_END = 3.4028e38
 def read_tiff(file: BinaryIO, file_bytes: int, name: str, indices: bool) -> Decoded:
     from tifffile import TiffFile
 
+    def samples(page: TiffPage) -> NDArray[Any]:
+        if needs_rendering(page):
+            return rendered(page, file)
+        return stored_samples(page, mapped=page.nbytes > _MAP_BYTES)
+
     with TiffFile(file) as tiff:
         plane = only_plane(tiff, name)
         meaning = PlaneMeaning(plane, file_bytes, name, indices)
-        decoded = meaning.of(
-            [
-                rendered(page, file)
-                if needs_rendering(page)
-                else stored_samples(page, mapped=page.nbytes > _MAP_BYTES)
-                for page in plane.with_mask()
-            ]
-        )
+        decoded = meaning.of(list(map(samples, plane.with_mask())))
     if meaning.has_colour_table:
         return decoded._replace(pixels=grey_if_neutral(decoded.pixels))
     return decoded

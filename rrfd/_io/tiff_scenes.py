@@ -91,9 +91,8 @@ class _TiffScene(Scene):
 
     def drop_unused_colour(self) -> None:
         """Keep one channel if the colours in use are all grey, as ``read_tiff`` does."""
-        if self._meaning.has_colour_table and all(
-            is_neutral(self._decoded(box).pixels) for box in self.boxes()
-        ):
+        neutral = (is_neutral(self._decoded(box).pixels) for box in self.boxes())
+        if self._meaning.has_colour_table and all(neutral):
             self.shape = (*self.shape[:2], 1)
 
     def read(self, box: Box) -> Part:

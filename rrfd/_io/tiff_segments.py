@@ -54,9 +54,8 @@ class Segments:
     def _assembled(self, file: BinaryIO, rows: slice, columns: slice) -> NDArray[Any]:
         page = self._page
         planes, _, height, width, bands = page.shaped
-        tall, wide = (
-            (page.tilelength, page.tilewidth) if page.is_tiled else (page.rowsperstrip, width)
-        )
+        tall = page.tilelength if page.is_tiled else page.rowsperstrip
+        wide = page.tilewidth if page.is_tiled else width
         down, across = math.ceil(height / tall), math.ceil(width / wide)
         places = {
             (plane * down + i) * across + j: (plane, to_rows, to_columns, of_rows, of_columns)
@@ -71,9 +70,8 @@ class Segments:
         samples = np.empty(shape, page.dtype)
         for index, (plane, to_rows, to_columns, of_rows, of_columns) in places.items():
             segment = self._segment(file, index)
-            samples[plane, :, to_rows, to_columns] = (
-                page.nodata if segment is None else segment[:1, of_rows, of_columns]
-            )
+            part = page.nodata if segment is None else segment[:1, of_rows, of_columns]
+            samples[plane, :, to_rows, to_columns] = part
         return samples
 
     def _segment(self, file: BinaryIO, index: int) -> NDArray[Any] | None:

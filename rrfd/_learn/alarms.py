@@ -39,9 +39,8 @@ class Alarms(NamedTuple):
             passing = max(passing - self.suspects / 2, 1)  # some suspects were good after all
             return math.exp(np.interp(passing, np.arange(1, count + 1), logs[::-1]))
         upper = logs[-1 - max(2, count // 3) :]
-        tail = (np.sum(upper - upper[0]) + _USUAL_WORTH * _USUAL_TAIL) / (
-            len(upper) - 1 + _USUAL_WORTH
-        )
+        rise = np.sum(upper - upper[0]) + _USUAL_WORTH * _USUAL_TAIL
+        tail = rise / (len(upper) - 1 + _USUAL_WORTH)
         return math.exp(logs[-1] - tail * math.log(passing))
 
 

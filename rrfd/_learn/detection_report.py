@@ -58,12 +58,12 @@ def measure_detector(
     progress: Progress,
 ) -> DetectionReport:
     """``outlines`` has the image of each one's faulty pixels, or None."""
-    none = heat_counts(np.empty(0, np.float32), np.empty(0, bool))
+    no_pixels = heat_counts(np.empty(0, np.float32), np.empty(0, bool))
 
     def measure(row: int) -> tuple[float, Floats]:
         raster, outline = detector.open(images[row]), outlines[row]
         truth = None if outline is None else _faulty_pixels(outline, raster)
-        score, counts = -math.inf, none
+        score, counts = -math.inf, no_pixels
         for piece in pieces(detector.inspector.drawing(raster), n_jobs):
             score = max(score, highest(piece))
             if truth is not None or not faulty[row]:
@@ -72,7 +72,7 @@ def measure_detector(
                 counts = counts + heat_counts(piece.values[inside], marks[inside])
         return score, counts
 
-    scores, pixels = np.empty(len(images)), none.copy()
+    scores, pixels = np.empty(len(images)), no_pixels.copy()
     with single_threaded_blas():
         measured = counted(run(measure, range(len(images)), n_jobs), progress, len(images), "image")
         for row, (score, counts) in enumerate(measured):
@@ -80,9 +80,8 @@ def measure_detector(
             pixels += counts
     alarms = (scores[some] > threshold for some in (faulty, ~faulty))
     recall, false_alarms = (float(some.mean()) if some.size else math.nan for some in alarms)
-    return DetectionReport(
-        *ranking(score_counts(scores, faulty)), *ranking(pixels), recall, false_alarms, scores
-    )
+    by_image, by_pixel = ranking(score_counts(scores, faulty)), ranking(pixels)
+    return DetectionReport(*by_image, *by_pixel, recall, false_alarms, scores)
 
 
 def _faulty_pixels(outline: Any, raster: Raster) -> Mask:

@@ -25,9 +25,8 @@ def _solve(between: Floats, within: Floats, epsilon: float, count: int) -> tuple
     half = solve_triangular(factor, between, lower=True)
     values, vectors = np.linalg.eigh(solve_triangular(factor, half.T, lower=True))
     best = np.arange(-1, -count - 1, -1)
-    return np.asarray(values[best]), np.ascontiguousarray(
-        solve_triangular(factor.T, vectors[:, best])
-    )
+    directions = solve_triangular(factor.T, vectors[:, best])
+    return np.asarray(values[best]), np.ascontiguousarray(directions)
 
 
 def _scatters(kernel: Floats, codes: Codes, neighbours: int) -> tuple[Floats, Floats]:

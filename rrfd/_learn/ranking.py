@@ -34,8 +34,5 @@ def heat_counts(heat: NDArray[np.float32], faulty: Mask) -> Floats:
 
 
 def _counts(bins: NDArray[Any], faulty: Mask, size: int) -> Floats:
-    return (
-        np.bincount((bins + size * faulty).ravel(), minlength=2 * size)
-        .reshape(2, size)
-        .astype(np.float64)
-    )
+    counts = np.bincount((bins + size * faulty).ravel(), minlength=2 * size)
+    return counts.reshape(2, size).astype(np.float64)

@@ -19,19 +19,15 @@ def write_audit_report(page: Page, album: Album, labels: NDArray[Any], found: Au
     def examples(label: object) -> list[Shown]:
         return [album[row] for row in trusted[labels[trusted] == label][:EXAMPLES]]
 
+    def case(doubt: dict[str, Any]) -> dict[str, Any]:
+        beside = {f"like_{side}": examples(doubt[side]) for side in ("label", "likelier")}
+        return doubt | beside | {"image": album[doubt["row"]]}
+
     listed = [
         {"row": rows[k], "label": labels[rows[k]], "likelier": likelier[k], "doubt": doubts[k]}
         for k in disputed[: limits.TABLE_ROWS]
     ]
-    cases = [
-        doubt
-        | {
-            "image": album[doubt["row"]],
-            "like_label": examples(doubt["label"]),
-            "like_likelier": examples(doubt["likelier"]),
-        }
-        for doubt in listed[: limits.CASES]
-    ]
+    cases = list(map(case, listed[: limits.CASES]))
     page.write(
         "audit",
         images=len(labels),

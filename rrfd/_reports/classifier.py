@@ -65,12 +65,8 @@ def _chosen_mistakes(report: ClassificationReport) -> Codes:
     wrong = np.flatnonzero(report.truth != report.predicted)
     sizes = report.confusion[report.truth[wrong], report.predicted[wrong]]
     kinds = report.truth[wrong] * len(report.classes) + report.predicted[wrong]
-    _, same, repeats = np.unique(
-        np.column_stack([report.rows[wrong], kinds]),
-        axis=0,
-        return_inverse=True,
-        return_counts=True,
-    )
+    mistakes = np.column_stack([report.rows[wrong], kinds])
+    _, same, repeats = np.unique(mistakes, axis=0, return_inverse=True, return_counts=True)
     order = np.lexsort((-report.probabilities[wrong], -repeats[same.ravel()]))
     order = order[np.sort(np.unique(report.rows[wrong[order]], return_index=True)[1])]
     order = order[np.argsort(kinds[order], kind="stable")]

@@ -77,10 +77,9 @@ def _scores(inspection: Inspection, faulty: Mask) -> dict[str, Any]:
     width = (high - low) / (_BARS - 2)
     below = int(-low / width) + 1
     bars = (np.ceil(logs / width).astype(np.intp) - 1 + below).clip(0, _BARS - 1)
+    counts = [np.bincount(bars[some], minlength=_BARS) for some in (~faulty, faulty)]
     histogram = {
-        "counts": np.array(
-            [np.bincount(bars[some], minlength=_BARS) for some in (~faulty, faulty)]
-        ),
+        "counts": np.array(counts),
         "below": below,
         "ends": threshold * np.exp(width * np.array([-below, _BARS - below])),
     }

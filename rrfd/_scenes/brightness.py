@@ -20,7 +20,6 @@ _BOXES_A_SIDE = 6
 _SCAN_SIDE = 1024
 _FENCE = 5  # a patch this many central ranges beyond the rest is a fault, and is ignored
 
-
 _SECOND, _INNER = np.diff(np.eye(_SIDE), 2), np.eye(_SIDE)[:, 1:-1]
 _LAPLACIAN = np.kron(_SECOND, _INNER) + np.kron(_INNER, _SECOND)  # of a patch's inner pixels
 
@@ -50,10 +49,9 @@ def sample_patches(raster: Raster) -> Floats:
 
 
 def first_patches(raster: Raster) -> Floats:
-    """The same in the first part of a raster that has any, for a mask that the sample missed."""
-    tiles = product(
-        *(spans(size - _SIDE + 1, _SCAN_SIDE) for size in (raster.height, raster.width))
-    )
+    """As ``sample_patches``, in the first part that has any, for a mask that the sample missed."""
+    sides = (spans(size - _SIDE + 1, _SCAN_SIDE) for size in (raster.height, raster.width))
+    tiles = product(*sides)
     boxes = (tuple(slice(side.start, side.stop + _SIDE - 1) for side in tile) for tile in tiles)
     found = (_patches_in(raster, box, 1) for box in boxes)
     return next(filter(len, found), np.empty((0, 3)))

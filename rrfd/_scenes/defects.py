@@ -73,9 +73,8 @@ class DefectFinder:
     def _join(self, line: Codes, beside: Codes) -> None:
         """Join the parts on two neighbouring lines. The second is longer by one at each end."""
         for others in sliding_window_view(beside, len(line)):
-            for pair in set(
-                zip(*np.stack([line, others])[:, line * others > 0].tolist(), strict=True)
-            ):
+            touching = np.column_stack([line, others])[line * others > 0]
+            for pair in set(map(tuple, touching.tolist())):
                 self._joined.merge(*pair)
 
     def defects(self) -> list[Defect]:
@@ -96,5 +95,5 @@ def highest(piece: Piece) -> float:
 
 
 def highest_heat(drawing: Drawing, n_jobs: int | None, sites: Box | None = None) -> float:
-    """The same over these cells of a heat map, or over all."""
+    """The highest heat inside the mask, over these cells of a heat map or over all."""
     return max(map(highest, pieces(drawing, n_jobs, sites)), default=-math.inf)

@@ -126,7 +126,6 @@ def write_drawing(
         legend = Legend.of_classes(values, names)
     else:
         legend, order = Legend.of_classes(range(len(values)), names), np.argsort(values)
-        drawn = (
-            p._replace(values=order[values.searchsorted(p.values, sorter=order)]) for p in drawn
-        )
+        ranked = values[order]
+        drawn = (piece._replace(values=order[ranked.searchsorted(piece.values)]) for piece in drawn)
     write_pages([MapPage(drawn, scene.geo_tags)], path, scene.shape[:2], legend, force)

@@ -45,15 +45,12 @@ class Exposures:
 
     def of(self, raster: Raster) -> Scaling:
         """The exposure by which to read a raster."""
-        patches = (
-            np.empty((0, 2))
-            if self.illumination == "none"
-            else sound_patches(sample_patches(raster))
-        )
-        return self._choose(patches, raster.depth)
+        if self.illumination == "none":
+            return self._choose(np.empty((0, 2)), raster.depth)
+        return self._choose(sound_patches(sample_patches(raster)), raster.depth)
 
     def including(self, raster: Raster) -> tuple["Exposures", Scaling]:
-        """These and one more training image's, and that one."""
+        """These exposures with one more training image's, and the exposure to read it by."""
         patches = sound_patches(sample_patches(raster))
         chosen = self._choose(patches, raster.depth)
         if len(self.known) >= _MOST_KEPT:

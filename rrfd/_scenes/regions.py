@@ -79,8 +79,7 @@ def describe_regions(
     n_jobs = options.get("n_jobs")
     described = as_descriptors(map(region, rows), settings, n_jobs, progress, len(rows))
     if len(rows) < len(ids):
-        channels = pixels.shape[2]
-        seen = described
+        channels, seen = pixels.shape[2], described
         described = Descriptors(settings, channels, empty_columns(settings, channels, ids.shape))
         described._write(rows, seen)
     described.columns["depths"][:] = depth

@@ -65,9 +65,7 @@ def sample_windows(
                     np.arange(side.start + (at - side.start) % spacing, side.stop, spacing)
                     for side, at in zip(core, phase, strict=True)
                 )
-                places = np.array(
-                    [at.ravel() for at in np.meshgrid(number, *lattice, indexing="ij")]
-                )
+                places = np.reshape(np.meshgrid(number, *lattice, indexing="ij"), (3, -1))
                 yield _sample_tile(grid, Tile(grid, core), embedding, places, reach, n_jobs)
             phase = rng.integers(spacing, size=2)
 

@@ -116,10 +116,11 @@ def _here(job: Job, detector: Any, maps: dict[str, Any]) -> dict[str, Finding]:
 def _map_paths(paths: list[str], folder: str) -> dict[str, Any]:
     """Where each image's heat map goes. The images' folders are kept, and so their names differ."""
     within = Path(folder).resolve()
-    # An earlier run may have left its maps among the images.
-    paths = [
-        p for p in paths if not (Path(p).resolve().is_relative_to(within) and is_marked(Path(p)))
-    ]
+
+    def is_old_map(path: Path) -> bool:  # an earlier run may have left its maps among the images
+        return path.resolve().is_relative_to(within) and is_marked(path)
+
+    paths = [path for path in paths if not is_old_map(Path(path))]
     if not paths:
         raise ValueError(f"There are no images but the heat maps in {folder}.")
     places = {path: Path(os.path.abspath(path)) for path in paths}
@@ -143,7 +144,6 @@ def _row(path: str, score: float, defects: list[Defect], threshold: float, style
     }
     if style == "json":
         return row | {"defects": [defect._asdict() for defect in defects]}
-    box = zip(
-        ("top", "left", "bottom", "right"), defects[0].box if defects else [""] * 4, strict=True
-    )
-    return row | {"defects": len(defects), "area": sum(d.area for d in defects), **dict(box)}
+    box = defects[0].box if defects else [""] * 4
+    sides = dict(zip(("top", "left", "bottom", "right"), box, strict=True))
+    return row | {"defects": len(defects), "area": sum(d.area for d in defects), **sides}

@@ -52,9 +52,8 @@ def run(job: Job) -> list[Row] | Row:
     check_count("--neighbors", arguments.neighbors)
     paths, searched = list_files(arguments.queries), arguments.collection
     collection = list_files([searched])
-    job.check_outputs(
-        (arguments.output, saved("a saved index", "index")), inputs=[searched, *collection, *paths]
-    )
+    output = arguments.output, saved("a saved index", "index")
+    job.check_outputs(output, inputs=[searched, *collection, *paths])
     index = _index(job, collection)
     if arguments.output:
         rrfd.save(index, arguments.output, force=arguments.force)

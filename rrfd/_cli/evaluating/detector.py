@@ -24,9 +24,8 @@ def measure_detector(job: Job, detector: Any) -> Row:
     inputs = [arguments.folder, arguments.model, arguments.mask, *paths, *outlines]
     job.check_outputs((arguments.report, REPORT), inputs=inputs)
     work = partial(evaluate_detector, detector)
-    report, rows = job.on_usable(
-        work, paths, faulty, np.array(outlines, object), check=detector._inspect
-    )
+    columns = faulty, np.array(outlines, object)
+    report, rows = job.on_usable(work, paths, *columns, check=detector._inspect)
     rates = {name: value for name, value in report._asdict().items() if name != "scores"}
     confusion = count_confusion(faulty[rows], report.scores > threshold, 2)
     figures = ClassFigures(np.array(["good", "faulty"]), confusion)
