@@ -357,10 +357,9 @@ def heat_map(
     image, values = source(image), np.ma.masked_invalid(heat).filled(0)
     if values.shape != (shape := Raster.open(image).shape[:2]):
         raise ValueError(f"The heat map has shape {values.shape}, but the image is {shape}.")
+    step = preview_step(shape, PLOTTED_SIDE)
     for axis, side in enumerate(shape):  # a block's highest heat, lest thinning lose a pinhole
-        values = np.maximum.reduceat(
-            values, range(0, side, preview_step(shape, PLOTTED_SIDE)), axis
-        )
+        values = np.maximum.reduceat(values, range(0, side, step), axis)
     top = max(values.max(), 1.5) if threshold is None else 2 * threshold - 1
     ax = ax or _new_figure(6.4, 5.2).subplots()
     _show(ax, image, f"score {values.max():.2f}")

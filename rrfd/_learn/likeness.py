@@ -1,4 +1,4 @@
-"""What says which images look alike, whichever method classifies them."""
+"""Sketches and vectors that say which images look alike, whichever method classifies them."""
 
 from typing import Any
 
