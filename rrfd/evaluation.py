@@ -25,9 +25,10 @@ from ._features.recipes import latest_recipe
 from ._features.settings import Settings
 from ._learn.audit import Audit
 from ._learn.classification_report import ClassificationReport, report_answers
+from ._learn.copy_counts import NearCopies, summarise_copies
 from ._learn.detection_report import DetectionReport
 from ._learn.likeness import looks_of, plain_embedding
-from ._learn.near_copies import NearCopies, join_groups, near_copy_groups, summarise_copies
+from ._learn.near_copies import join_groups, near_copy_groups
 from ._learn.paper import PAPER_ILLUMINATION, PAPER_PROJECTION, PAPER_SIGMA, check_kernel_options
 from ._learn.segmentation_report import SegmentationReport
 from ._learn.splits import Split, check_divisible, draw_splits, group_counts

@@ -10,7 +10,7 @@
 from libc.math cimport exp, log
 
 cdef enum:
-    POLES = 16  # values of c; for usual matrices the error is then about 1e-6
+    POLES = 16  # values of c; for usual matrices the error is then about 1e-5
     POLES_AT_ONCE = 8
 
 
@@ -140,7 +140,7 @@ cdef void place_poles(
     cdef int k
     poles[1] = least / dsplat(8)
     for k in range(DLANES):
-        (<double*>&step)[k] = log(dlane(dsplat(4) * most / poles[1], k)) / (POLES - 3)
+        (<double*>&step)[k] = log(dlane(dsplat(12) * most / poles[1], k)) / (POLES - 3)
         (<double*>&ratio)[k] = exp(dlane(step, k))
     for k in range(1, POLES - 1):
         poles[k + 1], weights[k] = poles[k] * ratio, step

@@ -15,6 +15,7 @@ from .._features.settings import Settings
 from .._io.raster import Raster
 from .._io.sources import source
 from .._learn.classifier import Answers, Classifier, check_reject
+from .._learn.classifier_maps import classifier_drawing
 from .._learn.training import blank_rows, fit_classifier, indexable
 from .._learn.unknown import with_unknown
 from .._scenes.drawing import Drawing, render
@@ -395,7 +396,7 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
         sizes = check_map_sizes(self.window_ if window is None else window, stride)
         check_choice("output", output, OUTPUTS)
         check_n_jobs(self.n_jobs)
-        return self._model.drawing(raster(), *sizes, output)
+        return classifier_drawing(self._model, raster(), *sizes, output)
 
     def _check_collection(self, X: Any) -> None:
         self._model.check_collection(X)

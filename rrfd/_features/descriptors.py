@@ -185,7 +185,7 @@ def _converted_keys(gaussians: Floats, channels: int) -> Floats:
     blocks = 6 + triangle_index(6).reshape(2, 3, 2, 3)
     covariances = (blocks[a, :, b].ravel() for a, b in ((0, 0), (1, 0), (1, 1)))
     groups = [np.arange(3), np.arange(3, 6), *covariances]
-    return np.concatenate([gaussians[:, rows].mean(axis=1, keepdims=True) for rows in groups], 1)
+    return np.asarray(np.stack([gaussians[:, rows].mean(axis=1) for rows in groups], 1))
 
 
 def empty_columns(

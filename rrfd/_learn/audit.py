@@ -15,9 +15,9 @@ from .._utils.types import Codes, Floats, Mask
 from .colour import embedding_for
 from .discriminant import CHUNK_ROWS
 from .holding_out import deal
-from .kernel_discriminant import fit_discriminant
 from .likeness import looks_of
 from .metric import Nuisance, vector_parts
+from .model_selection import fit_discriminant
 from .near_copies import join_groups, linked, near_copy_pairs
 from .similarity import Samples, spread_over_classes
 

@@ -11,7 +11,7 @@ from scipy.linalg.lapack import dtrtri
 
 from .._core import kernels
 from .._utils.types import Codes, Floats, Mask, Vectors
-from .discriminant import squared_distances
+from .geometry import squared_distances
 
 _MOST_GAUSSIANS = (4, 8, 16)  # for each grid; finer grids have more windows to score
 _WINDOWS_EACH = 150  # the fewest, on average

@@ -1,14 +1,13 @@
-"""The default classifier: from images to labels, probabilities, novelty and maps."""
+"""The default classifier: from images to labels, probabilities, novelty and suggestions."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
 
 from .._features.describing import count_of, map_descriptors, stack
 from .._features.descriptors import Descriptors
@@ -17,19 +16,15 @@ from .._features.embedding import Embedding
 from .._features.settings import Settings
 from .._io.channels import common_channels
 from .._io.layouts import refuse_one_image
-from .._io.raster import Raster
 from .._radon.divergence import Divergence, Terms
-from .._scenes.drawing import Drawing
-from .._scenes.maps import map_grid, texture_drawing
-from .._scenes.painting import Painter
 from .._utils.blas import single_threaded_blas
 from .._utils.checks import check_count
 from .._utils.progress import Progress
 from .._utils.types import Codes, Floats, Vectors
 from .colour import colour_of, is_neutral
+from .copy_counts import NearCopies
 from .footprint import Footprint
 from .kernel_discriminant import KernelDiscriminant
-from .near_copies import NearCopies
 from .suggesting import MAX_SUGGESTIONS, appraise, most_instructive
 from .unknown import with_unknown
 
@@ -129,9 +124,10 @@ class Classifier:
                 scores = fitted.scores(*keys)
                 strangeness = np.full(len(scores), np.nan)
             codes = scores.argmax(axis=1)
+            top = 1 / np.exp(scores - scores.max(axis=1, keepdims=True)).sum(axis=1)
             if reject is not None:
                 codes[strangeness > fitted.novelty_threshold(reject)] = -1
-            return np.column_stack([codes, softmax(scores, axis=1).max(axis=1), strangeness])
+            return np.column_stack([codes, top, strangeness])
 
         blank = [-1, 1 / len(self.classes), np.inf]
         codes, *rest = self._apply(decide, blank, images, n_jobs, progress).T
@@ -157,34 +153,7 @@ class Classifier:
         with single_threaded_blas():
             return most_instructive(self._chunks(padded, blank, images, n_jobs, progress), count)
 
-    def drawing(self, raster: Raster, window: int, stride: int, output: str) -> Drawing:
-        """This model's map of a raster, which leaves out the Radon keys."""
-        common_channels([raster.channels, self.embedding.channels])
-        grid = map_grid(raster, window, stride, len(self.classes), self.embedding.recipe.pooled)
-        scorer = partial(
-            self._for_windows(window, self.footprint.side)._window_scores, depth=raster.depth
-        )
-        painter = Painter(self.classes, output)
-        drawing = texture_drawing(grid, scorer, painter, self.footprint.match(window))
-        return drawing._replace(names=self.classes)
-
-    def _window_scores(self, sums: Floats, centres: Floats, depth: int) -> Floats:
-        scores = np.empty((len(sums), len(self.classes)))
-        for model, rows in self._share_out(sums, centres):
-            own = centres if centres.ndim == 1 else centres[rows]
-            vectors = model.embedding.windows(sums[rows], own, depth)
-            scores[rows] = model.discriminant.scores(vectors, None)
-        return scores
-
-    def _for_windows(self, window: int, trained_on: int) -> "Classifier":
-        similarity = self.discriminant.similarity.for_smaller_images(window, trained_on)
-        similarity = similarity.in_single_precision()
-        grey = self.grey and self.grey._for_windows(window, trained_on)
-        return replace(
-            self, discriminant=replace(self.discriminant, similarity=similarity), grey=grey
-        )
-
-    def _share_out(self, sums: Floats, centres: Floats) -> list[tuple["Classifier", Any]]:
+    def share_out(self, sums: Floats, centres: Floats) -> list[tuple["Classifier", Any]]:
         """Which model answers for which rows of these local keys."""
         if self.grey is None:
             return [(self, slice(None))]
@@ -210,8 +179,8 @@ class Classifier:
 
         def on_chunk(part: Descriptors) -> Floats:
             out = np.empty((len(part), len(blank)))
-            for model, rows in self._share_out(part.columns["local"], part.columns["centres"]):
-                own = part[rows]
+            for model, rows in self.share_out(part.columns["local"], part.columns["centres"]):
+                own = part if isinstance(rows, slice) else part[rows]
                 distances = None if model.anchors is None else model.anchors.distances(own)
                 out[rows] = work(model.discriminant, model.embedding.local(own)[0], distances)
             out[part._blank()] = blank

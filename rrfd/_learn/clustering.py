@@ -14,7 +14,7 @@ from scipy.cluster.vq import ClusterError, kmeans2
 from scipy.linalg import eigh
 
 from .._utils.types import Codes, Floats, Mask
-from .discriminant import squared_distances
+from .geometry import squared_distances
 
 _UNIFORM_SHARE = 0.8  # of the windows, taken to lie within one texture
 _REMOTE_ROUGHNESS = 2.5  # the most that passes as uniform, over the squared distance from the bulk

@@ -5,11 +5,12 @@ from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_solve, solve_triangular
+from scipy.linalg import cho_solve
 from scipy.sparse import csr_array
 
 from .._utils.threads import run, spans
 from .._utils.types import Codes, Floats
+from .geometry import squared_distances
 
 CHUNK_ROWS = 512
 
@@ -44,23 +45,6 @@ def summarise(
 
     total = reduce(iadd, run(scatter, spans(len(rows), CHUNK_ROWS), n_jobs))
     return ClassSummary(counts, weights, means, total)
-
-
-def squared_distances(a: Floats, b: Floats) -> Floats:
-    squares: Floats = (-2 * a) @ b.T
-    squares += np.einsum("ij,ij->i", a, a)[:, None]
-    squares += np.einsum("ij,ij->i", b, b)
-    return np.maximum(squares, 0, out=squares)
-
-
-def whiten(factor: Floats, rows: Floats) -> Floats:
-    """Coordinates in which the scatter ``factor @ factor.T`` is the identity.
-
-    Columns beyond the factor's size are left out.
-    """
-    return np.asarray(
-        solve_triangular(factor, rows[:, : len(factor)].T, lower=True, check_finite=False).T
-    )
 
 
 def leave_group_out(

@@ -6,11 +6,9 @@ import numpy as np
 
 from .._core import kernels
 from .._features.descriptors import Descriptors
-from .._scenes.maps import Match
 from .._utils.limits import MIN_SIDE
 
 _LARGEST_WINDOW = 64
-_MOSTLY_RIM = 48  # in a square under this side, what the filters see past the edge matters
 
 
 class Footprint(NamedTuple):
@@ -26,10 +24,6 @@ class Footprint(NamedTuple):
     def window(self) -> int:
         """The default side of a map's windows."""
         return min(self.side, _LARGEST_WINDOW)
-
-    def match(self, window: int) -> Match:
-        """How windows of this side stand to the training images. Small ones are cut out too."""
-        return Match(self.cut_out and max(self.side, window) < _MOSTLY_RIM, self.window / window)
 
 
 def footprint_of(described: Descriptors) -> Footprint:

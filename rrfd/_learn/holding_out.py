@@ -6,7 +6,8 @@ import numpy as np
 
 from .._utils.types import Codes, Floats, Mask
 from .calibration import balancing_weights
-from .discriminant import ClassSummary, leave_group_out, squared_distances, summarise, whiten
+from .discriminant import ClassSummary, leave_group_out, summarise
+from .geometry import squared_distances, whiten
 from .similarity import spread_over_classes
 
 _MOST_HELD_OUT = 2000  # rows that compare the candidates

@@ -5,52 +5,12 @@ indefinite Radon kernel does no harm, and nothing is n × n.
 """
 
 from dataclasses import dataclass
-from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
-from .._utils.threads import run, run_all, spans
-from .._utils.types import Codes, Floats, Vectors
-from .calibration import (
-    Calibration,
-    assumed_calibration,
-    balancing_weights,
-    calibrate,
-    clearly_best,
-)
-from .discriminant import (
-    CHUNK_ROWS,
-    ClassSummary,
-    linear_scores,
-    squared_distances,
-    summarise,
-    whiten,
-)
-from .holding_out import HeldOut
-from .metric import Nuisance, fit_metric
-from .similarity import LANDMARKS, Samples, Similarity, landmark_spacings, spread_over_classes
-
-_FULL_CLASS = 5  # images: a class's weight in the scatter is never held below this many
-
-
-class Choice(NamedTuple):
-    """A candidate for the two settings that the training data decide."""
-
-    radon_weight: float
-    shrinkage: float
-
-
-# The first stands unless another is clearly better.
-_CHOICES = [Choice(weight, shrinkage) for weight in (0.0, 0.1, 1.0) for shrinkage in (0.03, 0.003)]
-
-
-class Validation(NamedTuple):
-    """How a choice did on the held-out rows: their distances to the classes and log losses."""
-
-    distances: Floats
-    calibration: Calibration
-    losses: Floats
+from .._utils.types import Floats, Vectors
+from .geometry import squared_distances, whiten
+from .similarity import Similarity
 
 
 @dataclass(frozen=True)
@@ -83,7 +43,7 @@ class KernelDiscriminant:
         """``scores``, and how unlike every class each image is: about 1 for a held-out one."""
         features, familiarity = self.similarity.features(vectors, distances)
         to_classes = squared_distances(whiten(self.factor, features), self.centres)
-        novelty = _raw_novelty(to_classes, features, self.landmark_factor, self.ridge) / self._unit
+        novelty = raw_novelty(to_classes, features, self.landmark_factor, self.ridge) / self._unit
         return self._scores(features, familiarity, distances), novelty
 
     def _scores(self, features: Floats, familiarity: Floats, distances: Floats | None) -> Floats:
@@ -109,30 +69,7 @@ class KernelDiscriminant:
         return (float(np.median(self.usual_novelty)) if self.usual_novelty.size else 1) + 1e-12
 
 
-def fit_discriminant(
-    samples: Samples,
-    codes: Codes,
-    groups: Codes,
-    nuisance: Nuisance,
-    radon: tuple[float, float],
-    n_jobs: int | None,
-) -> KernelDiscriminant:
-    """Fit to class numbers 0, 1, ..., holding the rows of each group out together."""
-    landmarks = spread_over_classes(codes, LANDMARKS)
-    centre, metric = fit_metric(samples, codes, groups, nuisance, n_jobs)
-    points = (samples.vectors[landmarks] - centre) @ metric
-    spacings = landmark_spacings(points, groups[landmarks])
-    similarity = Similarity(centre, metric, points, spacings, *radon)
-    features = np.empty((len(codes), len(landmarks) + samples.distances.shape[1]))
-
-    def fill(some: slice) -> None:
-        features[some], _ = similarity.features(samples.vectors[some], samples.distances[some])
-
-    run_all(fill, spans(len(codes), CHUNK_ROWS // 2), n_jobs)
-    return _ModelSelection(features, landmarks, codes, groups, n_jobs).model(similarity)
-
-
-def _raw_novelty(
+def raw_novelty(
     to_classes: Floats, features: Floats, landmark_factor: Floats, ridge: float
 ) -> Floats:
     """Large when far from the nearest class, and more so when the next is hardly farther."""
@@ -140,94 +77,3 @@ def _raw_novelty(
     beyond = np.maximum(1 - np.sum(whiten(landmark_factor, features) ** 2, axis=1), 0) / ridge
     nearest, second = np.partition(to_classes, 1, axis=1)[:, :2].T + beyond
     return np.asarray(nearest / (second + 1e-300) ** 0.75)
-
-
-class _ModelSelection:
-    """Chooses among the candidates by their log loss on held-out rows, with classes equal."""
-
-    def __init__(
-        self, features: Floats, landmarks: Codes, codes: Codes, groups: Codes, n_jobs: int | None
-    ) -> None:
-        self.features, self.n_jobs = features, n_jobs
-        self.local = len(landmarks)
-        self.gram = features[landmarks, : self.local] + 1e-6 * np.eye(self.local)
-        self.local_variance = 1 + 1e-6 - float(self.gram.mean())
-        self.radon_variance = float(features[landmarks, self.local :].var(axis=0).sum()) + 1e-6
-        # Large classes must not drown out the ways in which a small one varies.
-        counts = np.bincount(codes)
-        weights = np.minimum(max(counts.min(), _FULL_CLASS) / counts, 1)
-        self.classes = summarise(features, codes, np.arange(len(codes)), weights, n_jobs)
-        self.held_out = HeldOut(features, codes, groups, self.classes, n_jobs)
-        self.truth = codes[self.held_out.rows]
-        self.factors: dict[Choice, Floats] = {}
-
-    def _factorise(self, classes: ClassSummary, choice: Choice) -> Floats:
-        """The Cholesky factor of the scatter within the classes, shrunk as the choice says."""
-        if classes is self.classes and choice in self.factors:
-            return self.factors[choice]
-        size = len(classes.scatter) if choice.radon_weight else self.local
-        total = classes.scatter[:size, :size].copy()
-        total[: self.local, : self.local] += choice.shrinkage * self.local_variance * self.gram
-        radon = np.arange(self.local, size)
-        total[radon, radon] += choice.shrinkage * self.radon_variance / (choice.radon_weight or 1)
-        # Rounding grows with the scatter, and must not make it indefinite.
-        total[np.diag_indices(size)] += 1e-14 * np.trace(total)
-        factor = np.asarray(np.linalg.cholesky(total))
-        return self.factors.setdefault(choice, factor) if classes is self.classes else factor
-
-    def _validate(self, choice: Choice) -> Validation:
-        distances = self.held_out.distances(partial(self._factorise, choice=choice))
-        return Validation(distances, *calibrate(distances, self.truth, self.classes.counts))
-
-    def _weights(self, factor: Floats, validation: Validation | None) -> Floats:
-        """The linear scores of this scatter, scaled so that they are calibrated log odds."""
-        if validation is None:
-            means = whiten(factor, self.classes.means)
-            scale, bonus = assumed_calibration(squared_distances(means, means), self.classes.counts)
-        else:
-            scale, bonus = validation.calibration
-            # A held-out row's class is short of images, so its scores look worse than they are.
-            scale *= 1 + 2 * self.held_out.shortfall
-        weights = linear_scores(factor, self.classes.means)
-        weights[-1] += bonus
-        return weights * scale
-
-    def _choose(self) -> tuple[Choice, dict[Choice, Validation]]:
-        has_radon = self.features.shape[1] > self.local
-        choices = [choice for choice in _CHOICES if has_radon or not choice.radon_weight]
-        if len(self.truth) < 4:
-            return choices[0], {}
-        validations = dict(zip(choices, run(self._validate, choices, self.n_jobs), strict=True))
-        losses = [validation.losses for validation in validations.values()]
-        return choices[clearly_best(losses, self.truth)], validations
-
-    def model(self, similarity: Similarity) -> KernelDiscriminant:
-        """Validate every candidate, and fit the best to all the rows."""
-        choice, validations = self._choose()
-        factor, validation = self._factorise(self.classes, choice), validations.get(choice)
-        local_validation = validations.get(choice._replace(radon_weight=0.0))
-        landmark_factor = np.asarray(np.linalg.cholesky(self.gram), np.float64)
-        ridge = choice.shrinkage * self.local_variance
-        accuracy, novelty = np.nan, np.empty(0)
-        if validation:
-            answers = np.argmax(validation.calibration.bonus - validation.distances / 2, axis=1)
-            accuracy = float(1 - (answers != self.truth) @ balancing_weights(self.truth))
-
-            def held_out_novelty(some: slice) -> Floats:
-                features = self.features[self.held_out.rows[some]]
-                return _raw_novelty(validation.distances[some], features, landmark_factor, ridge)
-
-            parts = run(held_out_novelty, spans(len(self.truth), CHUNK_ROWS), self.n_jobs)
-            novelty = np.sort(np.concatenate(list(parts)))
-        return KernelDiscriminant(
-            similarity,
-            *choice,
-            accuracy,
-            self._weights(factor, validation),
-            self._weights(factor[: self.local, : self.local], local_validation),
-            factor,
-            whiten(factor, self.classes.means),
-            landmark_factor,
-            ridge,
-            novelty,
-        )

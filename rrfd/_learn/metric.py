@@ -17,7 +17,8 @@ from .._features.embedding import Embedding
 from .._utils.threads import run, spans
 from .._utils.types import Codes, Floats, Vectors
 from .calibration import calibrate, clearly_best
-from .discriminant import CHUNK_ROWS, squared_distances, summarise
+from .discriminant import CHUNK_ROWS, summarise
+from .geometry import squared_distances
 from .holding_out import HeldOut
 from .similarity import KERNEL_WIDTH, Samples
 

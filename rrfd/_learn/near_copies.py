@@ -7,7 +7,7 @@ under no other.
 
 from functools import cache
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,13 +33,6 @@ _MARGIN = 3  # is not compared, as borders look alike and shifts need room
 _LEAST_CORRELATION = 0.55
 _LEAST_SIGNIFICANCE = 5.0  # the best alignment's correlation, in deviations of chance
 _TASK_ROWS = 16
-
-
-class NearCopies(NamedTuple):
-    """What a search for near copies found, for users to see."""
-
-    images: int = 0  # that have a near copy
-    split_classes: tuple[int, ...] = ()  # whose copies were not held out together
 
 
 def near_copy_groups(
@@ -121,18 +114,6 @@ def join_groups(first: Codes, second: Codes) -> Codes:
     count = len(first)
     second = np.unique(second, return_inverse=True)[1]
     return linked(first, count + second, 2 * count)[first]
-
-
-def summarise_copies(codes: Codes, groups: Codes) -> NearCopies:
-    """Count the copies, and list the classes that are one group but for an image at most.
-
-    Such a class is one specimen. Holding that out together would leave nothing to learn it from.
-    """
-    sizes, largest = np.bincount(groups)[groups], np.zeros(codes.max() + 1, np.intp)
-    np.maximum.at(largest, codes, sizes)
-    others = np.bincount(codes) - largest
-    whole = (others == 0) & (largest > 1) | (others == 1) & (largest > 4)
-    return NearCopies(int(np.sum(sizes > 1)), tuple(np.flatnonzero(whole).tolist()))
 
 
 def _nominate(vectors: Vectors, codes: Codes, rows: Codes, most: int) -> Codes:

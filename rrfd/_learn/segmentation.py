@@ -21,7 +21,7 @@ from .._utils.progress import Progress, in_stages
 from .._utils.threads import check_n_jobs
 from .._utils.types import Floats
 from .clustering import cluster, slow_directions
-from .discriminant import squared_distances
+from .geometry import squared_distances
 
 MAX_TEXTURES = 64
 

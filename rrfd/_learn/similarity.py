@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._utils.types import Codes, Floats, Vectors
-from .discriminant import squared_distances
+from .geometry import squared_distances
 
 LANDMARKS = 1024
 ANCHORS = 256

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from .._utils.types import Codes, Floats, Vectors
-from .discriminant import squared_distances
+from .geometry import squared_distances
 from .kernel_discriminant import KernelDiscriminant
 
 MAX_SUGGESTIONS = 10_000  # each costs a pass over the images' points

@@ -25,11 +25,12 @@ from .._utils.types import Codes, Mask, Vectors
 from .camera import camera_directions
 from .classifier import Anchors, Classifier
 from .colour import class_colours, embedding_for, is_neutral
+from .copy_counts import NearCopies, summarise_copies
 from .footprint import footprint_of
 from .holding_out import rows_to_hold_out
-from .kernel_discriminant import fit_discriminant
 from .metric import MOST_TRIED, Nuisance, vector_parts
-from .near_copies import NearCopies, distinct_rows, near_copy_groups, summarise_copies
+from .model_selection import fit_discriminant
+from .near_copies import distinct_rows, near_copy_groups
 from .similarity import ANCHORS, LANDMARKS, Samples, radon_scales, spread_over_classes
 
 # What can be indexed by rows: descriptors, or an object array of images that are not yet opened.

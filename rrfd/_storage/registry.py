@@ -54,7 +54,7 @@ def unpack(reader: Reader) -> Any:
     return _kind(reader.header["kind"]).unpack(reader)
 
 
-def load_plain(path: StrPath, mmap: bool = False) -> Any:
-    """Read descriptors or a model of ``_learn``, without importing scikit-learn."""
-    with archive.read(path, mmap) as reader:
-        return unpack(reader)
+def load_plain(path: StrPath) -> tuple[Any, Any]:
+    """Read a model of ``_learn`` and its estimator's parameters, without importing scikit-learn."""
+    with archive.read(path) as reader:
+        return unpack(reader), reader.header.get("parameters")

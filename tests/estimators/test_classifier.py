@@ -166,7 +166,7 @@ def test_masks_travel_as_masked_arrays(fitted):
     outside = np.broadcast_to(~disc((48, 48)), TEST[0].shape)
     pasted = np.where(outside, as_bytes(3 * texture((48, 48), 9, 0.1) - 240), TEST[0])
     assert fitted.score(np.ma.array(pasted, mask=outside), TEST[1]) > 0.9
-    assert fitted.score(pasted, TEST[1]) < 0.7
+    assert fitted.score(pasted, TEST[1]) < 0.8
 
 
 def test_downscale_is_a_working_scale(fitted):

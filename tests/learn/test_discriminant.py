@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from rrfd._learn.discriminant import leave_group_out, squared_distances, summarise, whiten
+from rrfd._learn.discriminant import leave_group_out, summarise
+from rrfd._learn.geometry import squared_distances, whiten
 
 
 @pytest.mark.parametrize("groups", [np.arange(11), np.array([0, 1, 2, 7, 2, 7, 2, 4, 5, 5, 4])])

@@ -28,8 +28,8 @@ def test_a_round_trip_imports_no_scikit_learn(tmp_path, kind):
         sys.modules["sklearn"] = None  # importing it now fails
         folder, out = sys.argv[1:]
         queries = numpy.load(folder + "/answers.npz")["pixels"][12:]
-        save_plain(load_plain(folder + "/{kind}.rrfd"), out + "/again.rrfd")
-        numpy.save(out + "/answer.npy", load_plain(out + "/again.rrfd").{call})"""
+        save_plain(load_plain(folder + "/{kind}.rrfd")[0], out + "/again.rrfd")
+        numpy.save(out + "/answer.npy", load_plain(out + "/again.rrfd")[0].{call})"""
     subprocess.run([sys.executable, "-c", code, RELEASE, tmp_path], check=True)
     with np.load(RELEASE / "answers.npz") as stored:
         expected = stored[f"{kind} {name}"]
@@ -38,3 +38,14 @@ def test_a_round_trip_imports_no_scikit_learn(tmp_path, kind):
         )
     for got in (np.load(tmp_path / "answer.npy"), wrapped[name]):
         assert got.ravel().tolist() == pytest.approx(expected.ravel().tolist(), abs=5e-4)
+
+
+@pytest.mark.parametrize("kind", ["classifier", "paper"])
+def test_the_command_line_predicts_without_the_slow_imports(tmp_path, kind):
+    with np.load(RELEASE / "answers.npz") as stored:
+        np.save(tmp_path / "query.npy", stored["pixels"][12])
+    words = ["-m", "rrfd", "predict", RELEASE / f"{kind}.rrfd", tmp_path / "query.npy"]
+    run = subprocess.run(
+        [sys.executable, "-X", "importtime", *words], capture_output=True, text=True, check=True
+    )
+    assert {"numpy", "scipy", "sklearn", "joblib"} & set(run.stderr.split()) == {"numpy"}

@@ -1,15 +1,15 @@
 """``rrfd predict``."""
 
-import copy
 from argparse import ArgumentParser
-from typing import Any
+from functools import partial
 
 import rrfd
 
-from ..._io.sources import Source
+from ..._storage.archive import kind_of
+from ..._storage.registry import load_plain
 from ..._utils.text import Row
 from ..job import Job, list_files
-from ..options import add_scheduler_option
+from ..options import add_scheduler_option, given
 from ..results import table
 
 
@@ -28,27 +28,32 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(job: Job) -> list[Row]:
-    model, reject = job.load(job.arguments.model, "predict", "a classifier"), job.arguments.reject
-    if isinstance(model, rrfd.DefectDetector):
-        raise ValueError(f"{job.arguments.model} holds a defect detector; use rrfd inspect.")
-    is_default = isinstance(model, rrfd.RRFDClassifier)
-    if reject is not None and not is_default:
+    arguments = job.arguments
+    # The plain model answers, as importing scikit-learn would take most of the time.
+    model, parameters = load_plain(arguments.model)
+    kind = kind_of(arguments.model)
+    if kind == "detector":
+        raise ValueError(f"{arguments.model} holds a defect detector; use rrfd inspect.")
+    if kind not in ("classifier", "paper classifier"):
+        raise ValueError(f"{arguments.model} is a saved {kind}; this needs a classifier.")
+    if kind == "classifier":
+        rejecting = {name: parameters.get(name) for name in ("reject", "unknown_label")}
+        rejecting |= given(arguments, "reject")
+        check = partial(model.predict, **rejecting, n_jobs=job.n_jobs, novelty=True)
+        work, method = partial(check, progress=job.progress), "predict_with_novelty"
+    elif arguments.reject is not None:
         raise ValueError("--reject needs a model of the default method.")
-    if reject is not None:
-        model.set_params(reject=reject)
-    method = "predict_with_novelty" if is_default else "predict"
+    else:
+        work = check = partial(model.predict, n_jobs=job.n_jobs)
+        method = "predict"
+    if job.client:
+        estimator = rrfd.load(arguments.model).set_params(**given(arguments, "reject"))
+        options = {"client": job.client, "method": method, "progress": job.progress}
+        work = partial(rrfd.distributed.predict, estimator, **options)
 
-    def predict(images: list[Source]) -> Any:
-        if job.client:
-            return rrfd.distributed.predict(
-                model, images, job.client, method=method, progress=job.progress
-            )
-        showing = copy.copy(model).set_params(progress=job.progress) if is_default else model
-        return getattr(showing, method)(images)
-
-    paths = list_files(job.arguments.images)
-    answers, rows = job.on_usable(predict, paths, check=model.predict)
+    paths = list_files(arguments.images)
+    answers, rows = job.on_usable(work, paths, check=check)
     files = [paths[row] for row in rows]
-    if is_default:
+    if kind == "classifier":
         return table(file=files, label=answers[0], probability=answers[1], novelty=answers[2])
     return table(file=files, label=answers)

@@ -8,9 +8,9 @@ import numpy as np
 
 from ..._features.embedding import Embedding
 from ..._learn.classifier import Anchors, Classifier
+from ..._learn.copy_counts import NearCopies
 from ..._learn.footprint import Footprint
 from ..._learn.kernel_discriminant import KernelDiscriminant
-from ..._learn.near_copies import NearCopies
 from ..._learn.similarity import Similarity, landmark_spacings
 from ..._utils.checks import check_count, check_flag, check_positive
 from ..._utils.limits import MIN_SIDE

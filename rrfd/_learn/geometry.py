@@ -1,0 +1,29 @@
+"""Distances and whitening. They need NumPy alone, which lets a saved model start quickly."""
+
+import numpy as np
+
+from .._utils.threads import spans
+from .._utils.types import Floats
+
+_BLOCK = 64  # rows of a factor that are solved together
+
+
+def squared_distances(a: Floats, b: Floats) -> Floats:
+    squares: Floats = (-2 * a) @ b.T
+    squares += np.einsum("ij,ij->i", a, a)[:, None]
+    squares += np.einsum("ij,ij->i", b, b)
+    return np.maximum(squares, 0, out=squares)
+
+
+def whiten(factor: Floats, rows: Floats) -> Floats:
+    """Coordinates in which the scatter ``factor @ factor.T`` is the identity.
+
+    The factor is lower triangular. Columns beyond its size are left out.
+    """
+    out = np.empty((len(rows), len(factor)))
+    few = len(rows) < _BLOCK  # for many, a product is several times as fast as a solve
+    for block in spans(len(factor), _BLOCK):
+        rest = rows[:, block] - out[:, : block.start] @ factor[block, : block.start].T
+        corner = factor[block, block]
+        out[:, block] = np.linalg.solve(corner, rest.T).T if few else rest @ np.linalg.inv(corner).T
+    return out
