@@ -3,28 +3,19 @@
 import subprocess
 import sys
 from functools import partial
-from importlib import import_module
 
 import numpy as np
 import pytest
-from inputs import grey, textures
-from peers import SCALES, lbp_codes
+from inputs import textures
+from peers import one_scale_lbp
 from PIL import Image
+from summary import INSTRUCTION_SETS
 
 import rrfd
 from rrfd import _core
 from rrfd._radon.plan import plans
 
 describe = partial(rrfd.describe, n_jobs=1)
-
-
-def lbp(images, target):
-    few = [
-        grey(np.asarray(image, np.uint8)) for image in images[: max(1, 400_000 // images[0].size)]
-    ]
-    return {
-        "LBP(8, 1)": (lambda: [lbp_codes(image, SCALES[:1]) for image in few], len(few), target)
-    }
 
 
 def name(images):
@@ -36,7 +27,6 @@ def name(images):
 @pytest.mark.parametrize(
     ("count", "height", "width", "channels", "dtype", "target"),
     [
-        (256, 200, 200, 3, "u1", 15),
         (256, 160, 250, 3, "u1", 10),
         *((256, 200, 200, 3, dtype, 4) for dtype in ("u2", "f4", "f8")),
         (256, 200, 200, 1, "u1", 4),
@@ -46,64 +36,38 @@ def name(images):
         (256, 97, 131, 3, "u1", 4),
         (16, 511, 769, 3, "u1", 4),
         (4, 2048, 2048, 3, "u1", 4),
-        *(
-            (1, *shape, 3, "u1", 4)
-            for shape in (
-                (128, 128),
-                (129, 135),
-                (200, 200),
-                (1024, 1024),
-                (4096, 4096),
-            )
-        ),
+        (1, 129, 135, 3, "u1", 4),
+        *((1, side, side, 3, "u1", 4) for side in (128, 200, 1024, 4096)),
     ],
 )
 def bench_arrays(race, count, height, width, channels, dtype, target):
     images = textures(count, height, width, channels, dtype)
-    race(
-        name(images),
-        lambda: describe(images),
-        count,
-        lbp(images, target),
-        "describe, 200 × 200 RGB" if target == 15 else None,
-    )
+    race(name(images), partial(describe, images), count, one_scale_lbp(images, target))
 
 
 @pytest.mark.parametrize("instruction_set", _core.AVAILABLE[1:])
-def bench_other_instruction_sets(race, monkeypatch, request, instruction_set):
-    for module in [
-        m for n, m in sys.modules.items() if n.startswith("rrfd.") and "kernels" in vars(m)
-    ]:
-        monkeypatch.setattr(module, "kernels", import_module(f"rrfd._core.{instruction_set}"))
-    plans.clear()
-    request.addfinalizer(plans.clear)
+def bench_other_instruction_sets(race, use_kernels, instruction_set):
+    use_kernels(instruction_set)
     images = textures(256, 200)
-    race(
-        f"{name(images)}, {instruction_set}",
-        lambda: describe(images),
-        256,
-        lbp(images, 7 if instruction_set == "avx2" else None),
-    )
+    peers = one_scale_lbp(images, 7 if instruction_set == "avx2" else None)
+    case = f"{name(images)}, {INSTRUCTION_SETS[instruction_set]}"
+    race(case, partial(describe, images), 256, peers)
 
 
 @pytest.mark.parametrize("side", [64, 128, 200, 1024])
 @pytest.mark.parametrize("new", ["shape", "mask"])
 def bench_new_geometry(race, side, new):
-    images = [
-        image[: side - 4 + i, : side + 4 - i].copy()
-        for i, image in enumerate(textures(8, side + 4))
-    ]
-    masks = (
-        [np.hypot(*(np.indices(x.shape[:2]) - side / 2)) < 0.55 * side for x in images]
-        if new == "mask"
-        else None
-    )
+    larger, masks = textures(8, side + 4), None
+    images = [image[: side - 4 + i, : side + 4 - i].copy() for i, image in enumerate(larger)]
+    if new == "mask":
+        masks = [np.hypot(*(np.indices(x.shape[:2]) - side / 2)) < 0.55 * side for x in images]
 
     def ours():
         plans.clear()
         describe(images, masks=masks)
 
-    race(f"`describe`, about {side} × {side} RGB, each a new {new}", ours, 8, lbp(images, 1))
+    case = f"`describe`, about {side} × {side} RGB, each a new {new}"
+    race(case, ours, 8, one_scale_lbp(images, 1))
 
 
 @pytest.mark.parametrize("suffix", ["png", "jpg"])
@@ -131,25 +95,18 @@ def bench_radon(race, side):
     from skimage.transform import radon
 
     image = textures(1, side, channels=1, dtype=np.float32)[0]
-    lines = astra.create_proj_geom(
-        "parallel", 1, len(rrfd.radon(image, [0])), np.radians(np.arange(180))
-    )
+    bins, angles = len(rrfd.radon(image, [0])), np.radians(np.arange(180))
+    lines = astra.create_proj_geom("parallel", 1, bins, angles)
     projector = astra.create_projector("linear", lines, astra.create_vol_geom(side, side))
+
+    def with_astra():
+        astra.data2d.delete(astra.create_sino(image, projector)[0])
+
     peers = {
-        "ASTRA `linear`": (
-            lambda: astra.data2d.delete(astra.create_sino(image, projector)[0]),
-            1,
-            15,
-        ),
-        "scikit-image": (lambda: radon(image, circle=False), 1, 50),
+        "ASTRA `linear`": (with_astra, 1, 15),
+        "scikit-image": (partial(radon, image, circle=False), 1, 50),
     }
-    race(
-        f"`radon`, {side} × {side}, 180 angles",
-        lambda: rrfd.radon(image, n_jobs=1),
-        1,
-        peers,
-        "radon, 511 × 511" if side == 511 else None,
-    )
+    race(f"`radon`, {side} × {side}, 180 angles", partial(rrfd.radon, image, n_jobs=1), 1, peers)
 
 
 def bench_import(race):
@@ -157,10 +114,5 @@ def bench_import(race):
         return lambda: subprocess.run([sys.executable, "-c", code], check=True)
 
     ours = python("import rrfd, numpy; rrfd.describe(numpy.ones((1, 200, 200, 3)))")
-    peer = python("import numpy, scipy.linalg, time; time.sleep(0.1)")
-    race(
-        "`import rrfd` and a first `describe`",
-        ours,
-        1,
-        {"importing NumPy and `scipy.linalg`, + 100 ms": (peer, 1, 1)},
-    )
+    peers = {"importing NumPy and `scipy.linalg`": (python("import numpy, scipy.linalg"), 1, 1)}
+    race("`import rrfd` and a first `describe`", ours, 1, peers, memory=False)

@@ -1,6 +1,6 @@
 """pairwise_distances, from descriptors, with the inverses included."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -28,25 +28,31 @@ def bench_matrix(race, mode, most):
     )
 
 
-def bench_pair(race):
+def inverting_once(keys):
+    """pyRiemann's symmetric divergence, summed over the keys, for all pairs as one product."""
+    traces = keys.reshape(len(keys), -1) @ np.linalg.inv(keys).reshape(len(keys), -1).T
+    return (traces + traces.T) / 2 - keys.shape[1] * keys.shape[2]
+
+
+def bench_beside_pyriemann(race):
+    """Each side makes the whole matrix of the same images, and may invert each key only once.
+
+    pyRiemann's call does not take that chance, so its formula is also raced in a form that does.
+    """
     from pyriemann.geometry.distance import distance_kullback_sym
 
-    keys = described()[:21].covariances
+    some = described()[:64]
+    keys = some.covariances
 
-    def peer():
-        return [distance_kullback_sym(keys[0], other).sum() for other in keys[1:]]
+    def pyriemann():
+        rows = range(len(keys) - 1)
+        return [distance_kullback_sym(keys[i], keys[i + 1 :]).sum(axis=1) for i in rows]
 
-    def key_by_key():
-        return sum(map(distance_kullback_sym, keys[0], keys[1]))
-
+    upper = inverting_once(keys)[np.triu_indices(len(keys), 1)]
+    np.testing.assert_allclose(upper, np.concatenate(pyriemann()), rtol=1e-4)
     peers = {
-        "pyRiemann, a call a key": (key_by_key, 1, 5000),
-        "pyRiemann, 110 keys a call": (peer, 20, 5000),
+        "pyRiemann, a row a call": (pyriemann, 1, None),
+        "its formula in NumPy, inverting once": (partial(inverting_once, keys), 1, None),
     }
-    race(
-        "`pairwise_distances`, a pair",
-        lambda: rrfd.pairwise_distances(described(), n_jobs=1),
-        2000 * 1999 / 2,
-        peers,
-        "distance, a pair",
-    )
+    call = partial(rrfd.pairwise_distances, some, None, "none", 1)
+    race("`pairwise_distances`, 64 RGB, none", call, 1, peers)

@@ -13,25 +13,29 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
-from inputs import painted_scene, textures
+from inputs import painted_scene, sized, textures
 
 import rrfd
 
 PRELUDE = """
 import json, resource, signal, sys, time
 import numpy as np, rrfd
-from conftest import peak_megabytes, seconds
-from inputs import painted_scene, textures
+from inputs import textures
+from timing import peak_megabytes, seconds
 resource.setrlimit(resource.RLIMIT_DATA, (8 << 30, 8 << 30))
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell would ignore it
 labels = np.arange(100_000) % 10
 """
 MODEL = "model = rrfd.RRFDClassifier().fit(textures(100, 64, classes=10), labels[:100])\n"
-HUGE = "x = np.tile(textures(1, 1000)[0], (10, 10, 1))\n"
-STRIP = """
+# Maps work a tile at a time, so a few tiles each way show the memory that any number would take.
+SIDE, LENGTH = sized(5000, 10_000), sized(20_000, 100_000)
+HUGE = f"x = np.tile(textures(1, 1000)[0], ({SIDE // 1000}, {SIDE // 1000}, 1))\n"
+STRIP = f"""
 detector = rrfd.DefectDetector().fit(textures(20, 512, channels=1, classes=1))
-x = np.tile(textures(1, 512, channels=1)[0], (8, 196))[:, :100_000]
+x = np.tile(textures(1, 512, channels=1)[0], (8, {LENGTH // 512 + 1}))[:, :{LENGTH}]
 """
+MAP_CEILINGS = 1.2 * SIDE**2 / 1e6, 1000 + SIDE**2 / 1e6
+STRIP_CEILINGS = 60 * LENGTH / 100_000, 1000
 
 
 def launch(code):
@@ -81,20 +85,18 @@ JOBS = {
         120,
         2750,
     ),
-    "`predict_map`, 10,000 × 10,000 RGB, with its 100 MB result": (
+    f"`predict_map`, {SIDE:,} × {SIDE:,} RGB, with its {SIDE**2 // 10**6} MB result": (
         MODEL + HUGE,
         "model.predict_map(x, output='indices')",
-        120,
-        1100,
+        *MAP_CEILINGS,
     ),
-    "`segment`, the same": (HUGE, "rrfd.segment(x, 3)", 120, 1100),
-    "`anomaly_map`, 4,096 × 100,000 grey, into `out`": (
+    "`segment`, the same": (HUGE, "rrfd.segment(x, 3)", *MAP_CEILINGS),
+    f"`anomaly_map`, 4,096 × {LENGTH:,} grey, into `out`": (
         STRIP + "out = np.ones(x.shape, np.float32)",
         "detector.anomaly_map(x, out)",
-        60,
-        1000,
+        *STRIP_CEILINGS,
     ),
-    "`find`, the same": (STRIP, "detector.find(x)", 60, 1000),
+    "`find`, the same": (STRIP, "detector.find(x)", *STRIP_CEILINGS),
     "`DefectDetector.fit`, 5,000 of 256 × 256 grey": (
         "x = textures(5000, 256, channels=1, classes=1)",
         "rrfd.DefectDetector().fit(x)",
@@ -110,6 +112,14 @@ JOBS = {
         0.05,
         50,
     ),
+    "`suggest`, 20 from a stream of 100,000 of 32 × 32 RGB": (
+        "model = rrfd.RRFDClassifier().fit(textures(100, 32, classes=10), labels[:100])\n"
+        "x = textures(10, 132, classes=10, seed=1)\n"
+        "stream = (x[k, i : i + 32, j : j + 32] for i, j, k in np.ndindex(100, 100, 10))",
+        "model.suggest(stream, 20)",
+        None,
+        None,
+    ),
 }
 
 
@@ -121,9 +131,20 @@ def bench_large_job(bound, case):
     bound(f"{case}: memory", megabytes, "MB", most_megabytes)
 
 
+def bench_long_table(bound, tmp_path):
+    rows = ["file,label,group"]
+    for i in range(100_000):
+        (tmp_path / f"{i}.png").touch()
+        rows.append(f"{i}.png,class {i % 10},specimen {i // 100}")
+    (table := tmp_path / "labels.csv").write_text("\n".join(rows))
+    took, megabytes = measure("from rrfd.datasets import load_table", f"load_table({str(table)!r})")
+    bound("`load_table`, 100,000 rows: time", took, "s", None)
+    bound("`load_table`, 100,000 rows: memory", megabytes, "MB", None)
+
+
 @pytest.mark.parametrize(
     ("what", "usual", "tenfold"),
-    [("pixels", "8, 1000, 1000", "8, 3162, 3162"), ("images", "1000, 200", "10_000, 200")],
+    [("pixels", "4, 1000, 1000", "4, 3162, 3162"), ("images", "500, 200", "5000, 200")],
 )
 def bench_growth(bound, what, usual, tenfold):
     call = "rrfd.describe(x, local=True)"
@@ -173,7 +194,7 @@ def bench_interrupt(bound, name, setup, call, n_jobs):
     try:
         process.stdout.readline()
         waits = []
-        for delay in (1.0, 0.3, 1.7, 2.4):
+        for delay in sized((0.4, 1.7), (1.0, 0.3, 1.7, 2.4)):
             time.sleep(delay)
             sent = time.perf_counter()
             process.send_signal(signal.SIGINT)
@@ -202,12 +223,16 @@ def write_scene(path, height, width, layout):
 @pytest.mark.parametrize("layout", ["tiles", "strips"])
 @pytest.mark.parametrize("how", ["--model segmenter", "--model classifier", "-n 3"])
 def bench_a_scene_from_file_to_file(bound, tmp_path, how, layout):
-    """The whole process's peak. RRFD_SCENE_ROWS gives a scene of another height.
+    """The whole process's peak. RRFD_SCENE_ROWS gives a scene of that height, 40,000 wide.
 
-    By default the slower maps get a tenth of the scene, which is two rows of their tiles.
+    4,096 rows are two rows of tiles. By default only the fastest map gets the full width.
     """
-    height = int(os.environ.get("RRFD_SCENE_ROWS", 40_000 if "segmenter" in how else 4096))
-    write_scene(scene := tmp_path / "scene.tif", height, 40_000, layout)
+    fast = "segmenter" in how
+    height = sized(4096, 40_000) if fast else 4096
+    width = 40_000 if fast else sized(8192, 40_000)
+    if rows := os.environ.get("RRFD_SCENE_ROWS"):
+        height, width = int(rows), 40_000
+    write_scene(scene := tmp_path / "scene.tif", height, width, layout)
     model = rrfd.RRFDClassifier().fit(textures(30, 64, classes=3), np.arange(30) % 3)
     rrfd.save(model, tmp_path / "classifier")
     rrfd.save(rrfd.Segmenter().fit(*painted_scene(512, 3, 3)), tmp_path / "segmenter")
@@ -219,7 +244,7 @@ def bench_a_scene_from_file_to_file(bound, tmp_path, how, layout):
     )
     peak = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path).split()[-1]
     scene.unlink()
-    case = f"`rrfd segment {how}`, {height:,} × 40,000 RGB in {layout}, file to file"
+    case = f"`rrfd segment {how}`, {height:,} × {width:,} RGB in {layout}, file to file"
     bound(f"{case}: peak memory", int(peak) * 1024 / 1e6, "MB", 1000)
 
 
@@ -228,13 +253,13 @@ def bench_a_map_larger_than_the_clusters_memory(bound):
     import dask.array as da
     from distributed import Client, LocalCluster
 
-    model = rrfd.RRFDClassifier().fit(textures(30, 64, channels=1), np.arange(30) % 3)
-    tile = textures(1, 2048, channels=1)[0]
-    image = da.zeros((20480, 20480), chunks=2048).map_blocks(np.add, tile)  # 3.4 GB of float64
+    model = rrfd.RRFDClassifier().fit(textures(30, 64), np.arange(30) % 3)
+    blank = da.zeros((10240, 10240, 3), chunks=(1024, 1024, 3))
+    image = blank.map_blocks(np.add, textures(1, 1024)[0])  # 2.5 GB of float64
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     with LocalCluster(n_workers=2, memory_limit="1GB", **options) as cluster, Client(cluster):
         start = time.perf_counter()
         right = (rrfd.distributed.predict_map(model, image, output="indices") == 0).mean().compute()
         took = time.perf_counter() - start
     assert right > 0.9
-    bound("Dask `predict_map`, a 3.4 GB image on two workers of 1 GB: time", took, "s", 120)
+    bound("Dask `predict_map`, a 2.5 GB image on two workers of 1 GB: time", took, "s", 60)

@@ -5,7 +5,7 @@ from functools import cache, partial
 
 import numpy as np
 import pytest
-from inputs import painted_scene, textures
+from inputs import painted_scene, sized, textures
 from PIL import Image
 
 import rrfd
@@ -67,6 +67,7 @@ CALLS = {
     "`kneighbors`": lambda n, _: using(rrfd.TextureIndex, n).kneighbors(images()),
     "`describe_windows`": lambda n, _: rrfd.describe_windows(large()[:1024], n_jobs=n),
     "`predict_map`": lambda n, _: using(rrfd.RRFDClassifier, n).predict_map(large()),
+    "`segment`": lambda n, _: rrfd.segment(large()[:1024, :1024], 3, n_jobs=n),
     "`DefectDetector.fit`": lambda n, _: rrfd.DefectDetector(n_jobs=n).fit(images()[:1024:16]),
     "`anomaly_score`": lambda n, _: detector().set_params(n_jobs=n).anomaly_score(images()[:256]),
     "`anomaly_map`": lambda n, _: detector().set_params(n_jobs=n).anomaly_map(large()),
@@ -101,20 +102,16 @@ def client():
     "job", ["describe files", "write shards", "predict files", "describe arrays"]
 )
 def bench_dask(race, client, paths, tmp_path, job):
-    many = [*images()] * 2 if job == "describe arrays" else paths * 8
-    local, remote = (
-        partial(rrfd.describe, many, n_jobs=2),
-        partial(rrfd.distributed.describe, many, client),
-    )
+    many = [*images()] * 2 if job == "describe arrays" else paths * sized(2, 8)
+    local = partial(rrfd.describe, many, n_jobs=2)
+    remote = partial(rrfd.distributed.describe, many, client)
     if job == "predict files":
         model = using(rrfd.RRFDClassifier, 2)
-        local, remote = (
-            partial(model.predict, many),
-            partial(rrfd.distributed.predict, model, many, client),
-        )
+        local = partial(model.predict, many)
+        remote = partial(rrfd.distributed.predict, model, many, client)
 
     def shards():
-        remote(output=tempfile.mkdtemp(dir=tmp_path), chunk_size=1000)
+        remote(output=tempfile.mkdtemp(dir=tmp_path), chunk_size=len(many) // 8)
 
     race(
         f"two Dask workers, {job}",

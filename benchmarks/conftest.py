@@ -1,157 +1,95 @@
 """Times each case beside its peer, and ends the run with tables of ratios and a chart."""
 
-import ctypes
-import re
 import sys
-import time
-from pathlib import Path
-from typing import NamedTuple
+from importlib import import_module
 
 import pytest
-from report import print_table
+from summary import SECTIONS, Bound, Race, summarise
 from threadpoolctl import threadpool_limits
+from timing import Runner, peak_megabytes
 
 import rrfd
-
-RESULTS = Path(__file__).with_name("results")
-
-
-class Race(NamedTuple):
-    case: str
-    peer: str
-    ours: float  # seconds an item
-    theirs: float
-    target: float | None  # the least that theirs / ours should be
-    megabytes: float
-    headline: str | None
-
+from rrfd import _core
+from rrfd._radon.plan import plans
 
 RACES, BOUNDS = [], []
 
 
 def pytest_addoption(parser):
-    parser.addoption("--network", action="store_true", help="also race DINOv2-small")
-
-
-def peak_megabytes(call):
-    """How far resident memory rises during a call, on Linux."""
-    if sys.platform != "linux":
-        return float("nan")
-
-    def high_water():
-        return int(re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1000
-
-    ctypes.CDLL(None).malloc_trim(0)
-    Path("/proc/self/clear_refs").write_text("5")
-    before = high_water()
-    call()
-    return high_water() - before
-
-
-def seconds(call):
-    start = time.perf_counter()
-    call()
-    return time.perf_counter() - start
+    parser.addoption("--network", action="store_true", help="also race the networks")
 
 
 @pytest.fixture
-def race(benchmark):
-    """race(case, ours, items, {peer: (call, items, target)}): the best of alternate rounds."""
+def network(request):
+    """For a case whose peer is a network: skips it without --network, and sets one thread."""
+    if not request.config.getoption("--network"):
+        pytest.skip("its peer is a network")
+    import torch
 
-    def run(case, ours, items, peers, headline=None, blas=1):
-        theirs = {name: [] for name in peers}
+    torch.set_num_threads(1)
 
+
+@pytest.fixture
+def use_kernels():
+    """use_kernels(instruction_set): switch rrfd to it, until the case ends."""
+
+    def switch(instruction_set):
+        kernels = import_module(f"rrfd._core.{instruction_set}")
+        for name, module in list(sys.modules.items()):
+            if name.startswith("rrfd.") and "kernels" in vars(module):
+                module.kernels = kernels
+        plans.clear()
+
+    yield switch
+    switch(_core.INSTRUCTION_SET)
+
+
+@pytest.fixture
+def race(benchmark, request):
+    """race(case, call, items, {peer: (call, items, target)}): the best of alternate rounds."""
+    section = SECTIONS[request.path.stem]
+
+    def run(case, call, items, peers, headline=None, blas=1, memory=True):
         def time_peers():
-            for name, (call, count, _) in peers.items():
-                if sum(theirs[name]) < 3:
-                    theirs[name].append(seconds(call) / count)
-            if first < 0.01:  # the peers have just emptied the caches
-                ours()
+            for runner in theirs.values():
+                if not runner.finished:
+                    runner.refill_caches()
+                    runner.time()
+
+        def before_ours():
+            time_peers()
+            ours.refill_caches()
 
         with threadpool_limits(blas):
-            ours()
-            megabytes, first = peak_megabytes(ours), seconds(ours)
-            benchmark.pedantic(ours, setup=time_peers, rounds=max(3, min(40, int(1 / first))))
-        for name, (_, _, target) in peers.items():
-            benchmark.extra_info[name] = min(theirs[name])
-            RACES.append(
-                Race(
-                    case,
-                    name,
-                    benchmark.stats["min"] / items,
-                    min(theirs[name]),
-                    target,
-                    megabytes,
-                    headline,
-                )
-            )
+            theirs = {name: Runner(peer) for name, (peer, _, _) in peers.items()}
+            ours = Runner(call)
+            # This call also corrects the estimate, which the first call's set-up has swollen.
+            megabytes = peak_megabytes(ours.time)
+            benchmark.pedantic(call, setup=before_ours, rounds=ours.rounds)
+            while not all(runner.finished for runner in theirs.values()):
+                time_peers()
+        for name, (_, count, target) in peers.items():
+            times = benchmark.stats["min"] / items, min(theirs[name].times) / count
+            benchmark.extra_info[name] = times[1]
+            peak = megabytes if memory else None
+            RACES.append(Race(section, case, name, *times, target, peak, headline))
 
     return run
 
 
 @pytest.fixture
 def bound():
-    """bound(case, value, unit, most): record a figure that has a ceiling, and check it."""
+    """bound(case, value, unit, most): record a figure, and check its ceiling if it has one."""
 
     def check(case, value, unit, most):
-        BOUNDS.append([case, f"{float(f'{value:.3g}'):g} {unit}", f"{most:g} {unit}"])
-        assert value <= most, case
+        BOUNDS.append(Bound(case, value, unit, most))
+        assert most is None or value <= most, case
 
     return check
-
-
-def duration(value):
-    unit, name = next(
-        (u, n)
-        for u, n in ((1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
-        if value >= u or n == "ns"
-    )
-    return f"{value / unit:.3g} {name}"
-
-
-def speed_row(race):
-    ratio = race.theirs / race.ours
-    target = (
-        "" if race.target is None else f"{race.target:,.4g}" + " (missed)" * (ratio < race.target)
-    )
-    shown = f"{ratio:,.0f}" if ratio > 100 else f"{ratio:.3g}"
-    return (
-        race.case,
-        duration(race.ours),
-        race.peer,
-        duration(race.theirs),
-        shown,
-        target,
-        f"{race.megabytes:.0f}",
-    )
-
-
-def draw_chart(races):
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(8, 0.42 * len(races) + 0.8), layout="constrained")
-    axes = figure.subplots()
-    ratios = [race.theirs / race.ours for race in races]
-    bars = axes.barh([f"{race.headline}\nvs {race.peer}" for race in races], ratios, log=True)
-    axes.bar_label(
-        bars, [f"{ratio:,.0f}×" if ratio > 10 else f"{ratio:.1f}×" for ratio in ratios], padding=3
-    )
-    axes.set(xlim=(1, 3 * max(ratios)), xlabel="times as fast as the peer")
-    axes.tick_params(axis="y", labelsize=8)
-    axes.invert_yaxis()
-    axes.spines[["top", "right"]].set_visible(False)
-    RESULTS.mkdir(exist_ok=True)
-    figure.savefig(RESULTS / "speed.png", dpi=100)
 
 
 @pytest.hookimpl(trylast=True)
 def pytest_terminal_summary():
     rrfd.show_config()
-    if RACES:
-        header = ["case", "rrfd", "peer", "peer's time", "times as fast", "target", "peak MB"]
-        print_table("Speed", header, map(speed_row, RACES))
-    if BOUNDS:
-        print_table("Scale", ["case", "measured", "ceiling"], BOUNDS)
-    if headlines := [race for race in RACES if race.headline]:
-        draw_chart(headlines)
-        print(f"\nThe chart is {RESULTS / 'speed.png'}")
+    if RACES or BOUNDS:
+        summarise(RACES, BOUNDS)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import scene_peers
 from PIL import Image
-from report import print_table
+from report import print_table_and_targets
 from sklearn.metrics import average_precision_score, roc_auc_score
 from threadpoolctl import threadpool_limits
 
@@ -44,10 +44,8 @@ def rows(data, network):
                 start = time.perf_counter()
                 maps = list(map(model.anomaly_map, images))
                 milliseconds = (time.perf_counter() - start) * 1e9 / truth.size
-            scores, heat = (
-                np.array([m.max() for m in maps]),
-                np.concatenate([m.ravel() for m in maps]),
-            )
+            scores = np.array([m.max() for m in maps])
+            heat = np.concatenate([m.ravel() for m in maps])
             figures = [roc_auc_score(faulty, scores), roc_auc_score(truth, heat)]
             figures = [100 * x for x in (*figures, average_precision_score(truth, heat))]
             verdicts = [""] * 3
@@ -68,5 +66,5 @@ if __name__ == "__main__":
 
         torch.set_num_threads(1)
     header = ["set", "method", "image AUROC", "pixel AUROC", "pixel AP", "ms a megapixel"]
-    header += ["recall", "false alarms", "target"]
-    print_table("Defects, percent", header, rows(arguments.data, arguments.network))
+    header += ["recall", "false alarms"]
+    print_table_and_targets("Defects, percent", header, rows(arguments.data, arguments.network))

@@ -1,5 +1,6 @@
 """Images for the benchmarks: cut from scikit-image's photographs, or read from the real sets."""
 
+import os
 from functools import cache
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from rrfd._learn.splits import Split
 from rrfd.demo import photographs
 from rrfd.evaluation import random_splits
 
+RESULTS = Path(__file__).with_name("results")
 # The sizes at which each set is trained, in images a class.
 SETS = {
     "kth-tips": (5, 40),
@@ -24,6 +26,11 @@ SETS = {
     "brodatz-rotated": (1,),
 }
 _SIDES = {"kth-tips": 200, "kth-tips-grey": 200, "ucmerced": 240}
+
+
+def sized(usual, full):
+    """The size of a slow case. RRFD_FULL_SCALE=1 asks for the full one."""
+    return full if os.environ.get("RRFD_FULL_SCALE") == "1" else usual
 
 
 @cache
@@ -92,6 +99,12 @@ def mosaic_layout(side, count, rng):
         layout = np.hypot(y - points[:, 0], x - points[:, 1]).argmin(axis=0)
         if np.bincount(layout.ravel(), minlength=count).min() > side**2 / count / 3:
             return layout
+
+
+def mosaic(side, channels=3, classes=5):
+    layout = mosaic_layout(side, classes, np.random.default_rng(0))
+    layers = textures(classes, side, channels=channels, classes=classes)
+    return np.choose(layout[..., None] if channels > 1 else layout, layers)
 
 
 def phases(folder, labels="labels"):

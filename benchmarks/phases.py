@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import scene_peers
 from inputs import landsat, phases
-from report import print_table
+from report import print_table_and_targets
 from scoring import calibration_error
 from sklearn.metrics import cohen_kappa_score, jaccard_score
 
@@ -61,5 +61,5 @@ if __name__ == "__main__":
     parser.add_argument("--network", action="store_true", help="add DINOv2-small")
     arguments = parser.parse_args()
     peers = ["forest", "DINOv2-small"][: 1 + arguments.network]
-    header = ["task", "`Segmenter`", *peers, "calibration error", "target"]
-    print_table("Mean IoU, percent", header, rows(arguments.data, arguments.network))
+    header = ["task", "`Segmenter`", *peers, "calibration error"]
+    print_table_and_targets("Mean IoU, percent", header, rows(arguments.data, arguments.network))

@@ -1,7 +1,6 @@
 """What the maps of whole scenes are measured against."""
 
 import numpy as np
-from inputs import resized
 from peers import network, network_input, remembered
 from PIL import Image
 from scipy.ndimage import gaussian_filter
@@ -13,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 MOST_PIXELS = 50_000  # that a peer is fitted to
+BANK = 4000  # good patches that `NearestPatch` keeps
 
 
 def basic_features(image):
@@ -23,15 +23,25 @@ def basic_features(image):
     return multiscale_basic_features(standard, **options)
 
 
+def whole_patches(image):
+    """DINOv2's input: the image at the nearest size that its patches fill."""
+    return network_input([image], [14 * max(1, round(side / 14)) for side in image.shape[1::-1]])
+
+
+def patch_grid(model, batch):
+    import torch
+
+    with torch.inference_mode():
+        tokens = model(batch).last_hidden_state[0, 1:]
+    return tokens.float().numpy().reshape(batch.shape[2] // 14, batch.shape[3] // 14, -1)
+
+
 def dinov2_patches(image, bfloat16=False):
     """DINOv2-small's patch vectors, of the image at about its full size: (rows, columns, 384)."""
     import torch
 
-    rows, columns = (max(1, round(side / 14)) for side in image.shape[:2])
-    batch = network_input(np.atleast_3d(resized(image, (14 * columns, 14 * rows)))[None])
-    with torch.inference_mode(), torch.autocast("cpu", enabled=bfloat16):
-        tokens = network()(batch).last_hidden_state[0, 1:]
-    return tokens.float().numpy().reshape(rows, columns, -1)
+    with torch.autocast("cpu", enabled=bfloat16):
+        return patch_grid(network(), whole_patches(image))
 
 
 class PixelPeer:
@@ -80,7 +90,7 @@ def resnet_patches(image):
     import torch
     from torch.nn.functional import avg_pool2d, interpolate
 
-    batch = network_input(np.atleast_3d(image)[None])
+    batch = network_input([image])
     with torch.inference_mode():
         resnet = network("microsoft/resnet-50")
         fine = resnet.encoder.stages[1](resnet.encoder.stages[0](resnet.embedder(batch)))
@@ -90,34 +100,32 @@ def resnet_patches(image):
 
 
 class NearestPatch:
-    """PatchCore's recipe: each patch's distance to the nearest of 4,000 good ones."""
+    """PatchCore's recipe: each patch's distance to the nearest of up to 4,000 good ones."""
 
     def __init__(self, patches):
         self.patches = patches
 
     def fit(self, images):
         rng = np.random.default_rng(0)
-        grids = (self.patches(image) for image in images)
-        some = [
-            rng.permutation(g.reshape(-1, g.shape[2]))[: MOST_PIXELS // len(images)] for g in grids
-        ]
-        good = np.concatenate(some)
+        grids, most = map(self.patches, images), MOST_PIXELS // len(images)
+        good = np.concatenate([rng.permutation(np.vstack(grid))[:most] for grid in grids])
         # Farthest first, in a random projection.
         points = good @ rng.standard_normal((good.shape[1], 128), np.float32)
         lengths, gaps, chosen = np.square(points).sum(axis=1), np.inf, [0]
-        for _ in range(4000 - 1):
-            gaps = np.minimum(
-                gaps, lengths - 2 * (points @ points[chosen[-1]]) + lengths[chosen[-1]]
-            )
+        for _ in range(min(BANK, len(good)) - 1):
+            last = chosen[-1]
+            gaps = np.minimum(gaps, lengths - 2 * (points @ points[last]) + lengths[last])
             chosen.append(gaps.argmax())
         self.bank = good[chosen]
         self.halves = np.square(self.bank).sum(axis=1) / 2
         return self
 
     def anomaly_map(self, image):
-        grid = self.patches(image)
+        return self.heat(self.patches(image), image.shape)
+
+    def heat(self, grid, shape):
         rows = grid.reshape(-1, grid.shape[2])
         squares = np.square(rows).sum(axis=1) - 2 * (rows @ self.bank.T - self.halves).max(axis=1)
         cells = np.sqrt(squares.clip(0)).reshape(grid.shape[:2])
-        heat = Image.fromarray(cells).resize(image.shape[1::-1], Image.Resampling.BILINEAR)
+        heat = Image.fromarray(cells).resize(shape[1::-1], Image.Resampling.BILINEAR)
         return gaussian_filter(np.asarray(heat), 4)
