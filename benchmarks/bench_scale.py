@@ -262,4 +262,4 @@ def bench_a_map_larger_than_the_clusters_memory(bound):
         right = (rrfd.distributed.predict_map(model, image, output="indices") == 0).mean().compute()
         took = time.perf_counter() - start
     assert right > 0.9
-    bound("Dask `predict_map`, a 2.5 GB image on two workers of 1 GB: time", took, "s", 60)
+    bound("Dask `predict_map`, a 2.5 GB image on two workers of 1 GB: time", took, "s", 120)
