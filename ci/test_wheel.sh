@@ -27,11 +27,4 @@ micromamba create -q -y -p "$WORK/python-3.14" -c conda-forge python=3.14 python
 environment newest "$WORK/python-3.14/bin/python" "$WHEEL[test]"
 run_tests "$WORK/newest/bin/python" -m pytest -q
 
-step "A project that depends on rrfd, installed from git"
-cp -r "$ROOT/ci/downstream" "$WORK/downstream-source"
-environment downstream python3 "git+file://$ROOT" "$WORK/downstream-source" mypy
-(cd "$WORK" && downstream/bin/python -m sorter)
-
-step "The same project on the wheel, type-checked"
-"$WORK/downstream/bin/python" -m pip install -q --force-reinstall --no-deps "$WHEEL"
-(cd "$WORK" && downstream/bin/python -m sorter && downstream/bin/mypy --strict downstream-source/sorter.py)
+"$ROOT/ci/test_downstream.sh"

@@ -10,7 +10,7 @@ from .streams import tell
 
 # Each has a module of its name in ``commands``, which is imported only when it is chosen.
 COMMANDS = {
-    "demo": "classify photographs that ship with scikit-image",
+    "demo": "classify, map and inspect photographs that ship with scikit-image",
     "evaluate": "measure a method on labelled images, or a saved model on a test set",
     "train": "fit a model to labelled images, to strokes, or to good parts",
     "inspect": "find defects with a saved detector",

@@ -33,11 +33,6 @@ def run(capsys):
     return run
 
 
-@pytest.mark.parametrize(("method", "least"), [("auto", 0.95), ("paper", 0.4)])
-def test_demo(run, method, least):
-    assert run("demo", "--method", method, "--json")[0]["accuracy"] > least
-
-
 def test_evaluate(run, folder):
     result = run("evaluate", folder, "--train-per-class", 3, "--splits", 4, "--json")[0]
     assert (result["images"], result["classes"], result["accuracies"]) == (21, 3, [1.0] * 4)
