@@ -1,0 +1,1 @@
+"""What ``rrfd demo`` shows: its simulated material, its three jobs and its figure."""
