@@ -4,7 +4,7 @@
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 venv=${VENV:-$root/.venv}
-extras=${EXTRAS:-test,lint}
+extras=${EXTRAS:-test,lint,docs}
 stamp=$venv/installed-$extras
 sources=("$root"/{pyproject.toml,setup.py} "$root"/rrfd/_core/*.{pyx,pxi,h})
 

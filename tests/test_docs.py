@@ -1,6 +1,7 @@
 """Every snippet of the manual runs, and so does every example and docstring."""
 
 import doctest
+import inspect
 import os
 import pkgutil
 import re
@@ -38,6 +39,9 @@ def workspace(tmp_path, monkeypatch):
     gravel = [image for image, label in zip(images, labels, strict=True) if label == "gravel"]
     write_folder(tmp_path / "parts" / "train", gravel[:7], ["good"] * 7)
     write_folder(tmp_path / "parts" / "test", [*gravel[7:], images[0]], ["good"] * 3 + ["other"])
+    write_folder(tmp_path / "new", *views(2, 1))
+    with Image.open(tmp_path / "scene.png") as scene:
+        scene.save(tmp_path / "scene.tif")
     strokes = np.zeros(np.multiply(images[0].shape, (2, 4)), np.uint8)
     strokes[40:45, 20:70], strokes[40:45, -70:-20] = 1, 2
     Image.fromarray(strokes).save(tmp_path / "strokes.png")
@@ -47,21 +51,26 @@ def workspace(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=os.path.basename)
-def test_snippets_run_and_links_lead_somewhere(workspace, page):
+def test_snippets_run_and_links_lead_somewhere(workspace, capsys, page):
     text, namespace = page.read_text("utf-8"), {"__name__": "__main__"}
     for language, code in re.findall(r"^```(python|sh)\n(.*?)^```", text, re.M | re.S):
         if language == "python":
             exec(compile(code, str(page), "exec"), namespace)
         for line in re.findall(r"^rrfd (.*)", code, re.M) if language == "sh" else []:
-            assert main(shlex.split(line, comments=True)) in (0, 3), line  # 3 is for defects
+            command, _, redirected = line.partition(" > ")
+            capsys.readouterr()
+            assert main(shlex.split(command, comments=True)) in (0, 3), line  # 3 is for defects
+            assert capsys.readouterr().out or not redirected, line
     for link in re.findall(r"\]\((?!http|#)([^)#]+)", text):
         assert (page.parent / link).exists(), link
 
 
-def test_the_reference_names_everything_public():
-    reference = (ROOT / "docs" / "api.md").read_text("utf-8")
-    named = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", reference))))
-    assert [name for name in public_names() if name.rpartition(".")[2] not in named] == []
+def test_the_overview_lists_the_public_names_and_no_others():
+    overview = (ROOT / "docs" / "api.md").read_text("utf-8")
+    public = public_names()
+    modules = {"rrfd"} | {name for name, thing in public.items() if inspect.ismodule(thing)}
+    expected = {name for name in public if name.rpartition(".")[0] in modules} - modules
+    assert set(re.findall(r"`(rrfd\.[\w.]+)`", overview)) == expected
 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=os.path.basename)

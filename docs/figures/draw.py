@@ -1,4 +1,4 @@
-"""Draw the README's figures, from scikit-image's public-domain photographs."""
+"""Draw the manual's figures, from scikit-image's public-domain photographs."""
 
 import runpy
 import tempfile
@@ -6,9 +6,12 @@ from contextlib import chdir
 from pathlib import Path
 
 import rrfd
+from rrfd._cli.main import main
 from rrfd.demo import views
 
 HERE = Path(__file__).resolve().parent
+
+main(["demo", "--plot", str(HERE / "jobs.jpg")])
 
 with tempfile.TemporaryDirectory() as folder, chdir(folder):
     figure = runpy.run_path(str(HERE.parents[1] / "examples" / "paint_tissue.py"))["figure"]
