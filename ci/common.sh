@@ -23,7 +23,7 @@ build_into() {
 # run_tests COMMAND...: a pytest command, from a folder with the tests and docs but no package.
 run_tests() {
   rm -rf "$WORK/suite" && mkdir "$WORK/suite"
-  cp -r "$ROOT"/{tests,docs,examples,README.md,CITATION.cff,pyproject.toml,setup.py} "$WORK/suite"
+  cp -r "$ROOT"/{tests,docs,examples,README.md,CHANGELOG.md,CITATION.cff,pyproject.toml,setup.py} "$WORK/suite"
   (cd "$WORK/suite" && RRFD_DATA="${RRFD_DATA:-$ROOT/../shared/data}" "$@")
 }
 

@@ -3,6 +3,7 @@
 import importlib.metadata
 import json
 import os
+import subprocess
 import sys
 
 import numpy as np
@@ -22,10 +23,11 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(("method", "least"), [("auto", 0.95), ("paper", 0.4)])
-def test_all_three_jobs_succeed_and_nothing_is_written(capsys, monkeypatch, method, least):
-    monkeypatch.setitem(sys.modules, "matplotlib", None)  # it is only for --plot
-    assert main(["demo", "--method", method, "--json"]) == 0
-    result = json.loads(capsys.readouterr().out)
+def test_all_three_jobs_succeed_and_nothing_is_written(method, least):
+    # matplotlib is only for --plot
+    code = "import sys; sys.modules['matplotlib'] = None; import rrfd.__main__"
+    words = [sys.executable, "-c", code, "demo", "--method", method, "--json"]
+    result = json.loads(subprocess.check_output(words))
     assert list(result)[:5] == RELEASED_KEYS
     assert (result["method"], result["training_images"], result["test_images"]) == (method, 15, 150)
     assert result["accuracy"] > least

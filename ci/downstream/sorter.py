@@ -1,4 +1,4 @@
-"""Does rrfd's three jobs as another project would, so that its types and its install are checked."""
+"""Does the three jobs as another project would, to check rrfd's types and its install."""
 
 import json
 import subprocess

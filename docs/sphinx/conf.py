@@ -12,6 +12,7 @@ project, release = "rrfd", rrfd.__version__
 extensions = ["myst_parser", "sphinx.ext.autodoc", "numpydoc", "manual"]
 include_patterns = ["*.md", "docs/*.md", "reference/*.rst"]
 
+smartquotes = False  # docstrings quote Python strings
 myst_heading_anchors = 3
 autodoc_typehints = "none"  # the docstrings give the types, in users' words
 autodoc_preserve_defaults = True
