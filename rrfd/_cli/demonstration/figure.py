@@ -7,7 +7,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import TABLEAU_COLORS, to_rgba_array
 from matplotlib.figure import Figure
-from matplotlib.layout_engine import ConstrainedLayoutEngine
 from numpy.typing import NDArray
 
 from ...demo import photographs
@@ -19,8 +18,10 @@ _GAP = 4  # pixels between tiles
 
 
 def draw_jobs(classified: Shown, mapped: Shown, inspected: Shown) -> Figure:
-    figure = Figure((10.5, 5.5), layout=ConstrainedLayoutEngine(wspace=0.05, h_pad=0.06))
-    first, second, third = figure.subplots(2, 3).T
+    figure = Figure((10.5, 5.5), layout="none")
+    grid = figure.add_gridspec(2, 3, left=0.01, right=0.99, bottom=0.02, top=0.87)
+    grid.update(wspace=0.06, hspace=0.27)
+    first, second, third = grid.subplots().T
     _draw_classes(classified, *first)
     _draw_map(mapped, *second)
     _draw_parts(inspected, *third)
@@ -60,8 +61,10 @@ def _draw_parts(job: Shown, above: Axes, below: Axes) -> None:
     above.imshow(_sheet(job.training[:15], 5), "gray")
     test = job.test[:6]
     heat = _sheet(np.array([job.model.anomaly_map(part) for part in test]), 3)
+    whole = below.get_position(original=True)
     heat_map(_sheet(test, 3), heat, job.model.threshold_, ax=below)
     below.figure.axes[-1].remove()  # the colour bar, as the tags give the verdicts
+    below.set_position(whole)
     verdicts = {1: ("good", "dimgray"), -1: ("faulty", "tab:red")}
     answers = enumerate(job.model.predict(test))
     _tag(below, test, 3, [(place, *verdicts[answer]) for place, answer in answers])
