@@ -18,10 +18,11 @@ _GAP = 4  # pixels between tiles
 
 
 def draw_jobs(classified: Shown, mapped: Shown, inspected: Shown) -> Figure:
-    figure = Figure((10.5, 5.5), layout="none")
+    figure = Figure((10.5, 5.5))
+    figure.set_layout_engine("none")
     grid = figure.add_gridspec(2, 3, left=0.01, right=0.99, bottom=0.02, top=0.87)
     grid.update(wspace=0.06, hspace=0.27)
-    first, second, third = grid.subplots().T
+    first, second, third = np.transpose(grid.subplots(squeeze=False))
     _draw_classes(classified, *first)
     _draw_map(mapped, *second)
     _draw_parts(inspected, *third)
