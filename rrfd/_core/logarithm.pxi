@@ -35,7 +35,7 @@ cdef void load_moments(
             (<double*>(shifted + a))[lane] = shifts[lane][picked[a]]
             for b in range(a + 1):
                 (<double*>(row + b))[lane] = source[picked[b]]
-    share = dif_less(dsplat(0), matrix[0], dsplat(1) / dmax(matrix[0], dsplat(1e-300)), dsplat(0))
+    share = matrix[0] / (matrix[0] * matrix[0] + dsplat(1e-300))  # zero if nothing was summed
     matrix[0] = dsplat(1)
     for a in range(1, size):
         row = matrix + triangle(a, 0)
@@ -128,7 +128,7 @@ cdef void make_definite(
         if not dany_less(lowest, dsplat(0)):
             return
         for a in range(size):
-            diagonal[a] += dif_less(lowest, dsplat(0), lift, dsplat(0))
+            diagonal[a] += dmax(-dcopysign(lift, lowest), dsplat(0))
         lift += lift
 
 

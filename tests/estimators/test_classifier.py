@@ -14,7 +14,7 @@ from textures import as_bytes, disc, labelled, texture
 
 import rrfd
 from rrfd import RRFDClassifier
-from rrfd._learn import kernel_discriminant, training
+from rrfd._learn import model_selection, training
 
 TRAIN, TEST = labelled(6), labelled(8, seed=1)
 
@@ -34,7 +34,7 @@ def test_predicts_and_exposes_its_choices(fitted):
     np.testing.assert_array_equal(fitted.predict(TEST[0]), TEST[1])
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
     np.testing.assert_array_equal(fitted.classes_[probabilities.argmax(axis=1)], TEST[1])
-    assert (fitted.radon_weight_, fitted.shrinkage_) in kernel_discriminant._CHOICES
+    assert (fitted.radon_weight_, fitted.shrinkage_) in model_selection._CHOICES
     assert fitted.held_out_accuracy_ == 1
 
 
@@ -75,7 +75,7 @@ def test_two_hundred_classes():
 
 
 def test_more_images_than_landmarks(monkeypatch):
-    for module in (kernel_discriminant, training):
+    for module in (model_selection, training):
         monkeypatch.setattr(module, "LANDMARKS", 9)
     monkeypatch.setattr(training, "ANCHORS", 4)
     fitted = RRFDClassifier().fit(*labelled(15))

@@ -85,11 +85,13 @@ class _Reader:
         if isinstance(model, rrfd.RRFDClassifier):
             self._model = copy.copy(model).set_params(progress=False)  # the bar is ours
             settings, self._embedding = model._model.settings, model._model.embedding
+            recipe = settings.recipe.for_vectors
         else:
             self._model, kernel = model, model["kernel"]._model
             settings = replace(kernel.training.settings, local=job.arguments.report is not None)
             self._embedding = plain_embedding(kernel.training, kernel.illumination)
-        self._settings = replace(settings, recipe=settings.recipe.for_vectors)
+            recipe = settings.recipe.without("sketch", "swatch")
+        self._settings = replace(settings, recipe=recipe)
 
     def read(
         self, work: Callable[[Descriptors], Columns], paths: list[str]
