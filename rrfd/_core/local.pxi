@@ -17,19 +17,6 @@ def sum_count(int channels):
     return DIRECTIONS + triangle(value_count(channels), 0)
 
 
-cdef inline void sum_each(vfloat* totals, int count, float* out) noexcept nogil:
-    """Sum the lanes of each of `count` vectors, by halves. `totals` is overwritten."""
-    cdef int halving, i, left = count
-    cdef vfloat other
-    for halving in range(LANE_BITS):
-        for i in range(steps(left, 2)):
-            other = totals[min(2 * i + 1, left - 1)]
-            totals[i] = vevery_other(totals[2 * i], other, 0) + vevery_other(totals[2 * i], other, 1)
-        left = steps(left, 2)
-    for i in range(left):
-        vstore(out + i * LANES, totals[i])
-
-
 cdef noinline_void sum_block(
     Tall* tall, Width* diagonal, const float* table, Py_ssize_t vectors, int first, int second,
     int count, double* sums,
@@ -38,18 +25,22 @@ cdef noinline_void sum_block(
 
     A `diagonal` of One says that those are the same. It takes the values' own sums too.
     """
-    cdef vfloat totals[25]
+    cdef vfloat totals[2][16]  # three rows of five in the first; or a triangle, then the sums
     cdef vfloat others[5]
-    cdef float found[32]
+    cdef float found[2][16]
     cdef vfloat value
     cdef const float* rows = table + first * TABLE_PITCH
     cdef const float* columns = table + second * TABLE_PITCH
     cdef Py_ssize_t x
+    cdef double* out
     cdef bint square = Width is Three
-    cdef int a, b, k, high = sizeof(Tall), wide = (5 if LANES == 16 else 3) if square else high
-    cdef int size = high * wide if square else high + triangle(high, 0)
-    for k in range(size):
-        totals[k] = vsplat(0)
+    cdef int a, b, high = sizeof(Tall), wide = (5 if LANES == 16 else 3) if square else high
+    for a in range(high):
+        for b in range(wide):
+            if square:
+                totals[a // 3][a % 3 * wide + b] = vsplat(0)
+            elif b <= a:
+                totals[0][triangle(a, b)] = totals[1][a] = vsplat(0)
     for x in range(vectors):
         for b in range(wide):
             others[b] = vload(columns + b * TABLE_PITCH + x * LANES)
@@ -57,23 +48,23 @@ cdef noinline_void sum_block(
             value = vload(rows + a * TABLE_PITCH + x * LANES) if square else others[a]
             for b in range(wide):
                 if square:
-                    totals[a * wide + b] += value * others[b]
+                    totals[a // 3][a % 3 * wide + b] += value * others[b]
                 elif b <= a:
-                    totals[high + triangle(a, b)] += value * others[b]
+                    totals[0][triangle(a, b)] += value * others[b]
             if not square:
-                totals[a] += value
-    sum_each(totals, size, found)
+                totals[1][a] += value
+    vsum_each(totals[0], 3 * wide if square else triangle(high, 0), found[0])
+    vsum_each(totals[1], (high - 3) * wide if square else high, found[1])
     for a in range(high):
-        if first + a >= count:
-            break
-        k = triangle(first + a, 0)
-        for b in range(wide):
-            if square:
-                sums[k + second + b] += found[a * wide + b]
-            elif b <= a:
-                sums[k + second + b] += found[high + triangle(a, b)]
-        if not square:
-            sums[k] += found[a]
+        if first + a < count:
+            out = sums + triangle(first + a, 0)
+            for b in range(wide):
+                if square:
+                    out[second + b] += found[a // 3][a % 3 * wide + b]
+                elif b <= a:
+                    out[second + b] += found[0][triangle(a, b)]
+            if not square:
+                out[0] += found[1][a]
 
 
 cdef inline void sum_blocks(
@@ -148,30 +139,34 @@ cdef class LocalSums:
 
         It goes by bands of rows, each within one row of cells and one of pools.
         """
-        cdef Py_ssize_t stop, y = ys[0], end = ys[ys.shape[0] - 1], row = 0, pool_row = 0
+        cdef Py_ssize_t stop, rows = ys.shape[0] - 1, columns = xs.shape[0] - 1
         cdef bint pooled = self.pools.running != NULL
+        cdef const int64_t* pool_ys = self.pools.ys if pooled else &ys[0]
+        cdef Py_ssize_t y = pool_ys[0], end = pool_ys[self.pools.rows if pooled else rows]
+        cdef Py_ssize_t cut = 0, pool_row = 0  # the next cut of the cells, and the current pools
         cdef Pyramid pyramid
         start_pyramid(
             &pyramid, image, self.mixing, <float*>self.pyramid_memory.data, y, end, left, right
         )
         while y < end:
-            stop = min(y + BAND_ROWS, ys[row + 1], self.pools.ys[pool_row + 1] if pooled else end)
+            cut += cut <= rows and y == ys[cut]
+            stop = min(y + BAND_ROWS, ys[cut] if cut <= rows else end, pool_ys[pool_row + 1])
             make_rows_around(&pyramid, stop - 1 - pyramid.top)
             self.sum_band(
-                &pyramid, y, stop - y, &xs[0], left, right,
-                sums + row * (xs.shape[0] - 1) * self.size,
+                &pyramid, y, stop - y, xs, left, right,
+                sums + (cut - 1) * columns * self.size if 0 < cut <= rows else NULL,
             )
-            if pooled and stop == self.pools.ys[pool_row + 1]:
-                close_pools(&self.pools, pool_row, left, right)
+            if stop == pool_ys[pool_row + 1]:
+                if pooled:
+                    close_pools(&self.pools, pool_row, left, right)
                 pool_row += 1
-            row += stop == ys[row + 1]
             y = stop
 
     cdef void sum_band(
-        self, const Pyramid* p, Py_ssize_t y, Py_ssize_t rows, const int64_t* xs,
+        self, const Pyramid* p, Py_ssize_t y, Py_ssize_t rows, const int64_t[::1] xs,
         Py_ssize_t left, Py_ssize_t right, double* sums,
     ) noexcept nogil:
-        """Add a band to a row of cells, a table's width at a time."""
+        """Add a band to the pools, and to any row of cells, a table's width at a time."""
         cdef Py_ssize_t x = left, stop, start, step, cell = 0
         cdef Py_ssize_t span = round_up(steps(right - left, steps(right - left, TABLE_WIDTH)), 16)
         cdef Pools pools = self.pools
@@ -183,9 +178,9 @@ cdef class LocalSums:
             pixel_values(
                 p, y - p.top, rows, x - p.left, stop - x, self.table, TABLE_PITCH, step, &pools
             )
-            start = x
-            while start < stop:
-                cell = first_pool(xs, cell, start)
+            start = max(x, xs[0])
+            while sums != NULL and start < min(stop, xs[xs.shape[0] - 1]):
+                cell = first_pool(&xs[0], cell, start)
                 self.sum_cell(
                     start - x, min(xs[cell + 1], stop) - start, rows, step,
                     start == x and stop <= xs[cell + 1], sums + cell * self.size,
@@ -198,20 +193,11 @@ cdef class LocalSums:
         double* sums,
     ) noexcept nogil:
         """Add some columns of the table, or the `whole` of it, to a cell's sums."""
-        cdef vfloat totals[DIRECTIONS]
         cdef float found[16]
-        cdef const float* source
+        cdef const float* source = self.table - DIRECTIONS * TABLE_PITCH + start
         cdef float* out
         cdef Py_ssize_t value, row, x, vectors = steps(width, LANES)
-        cdef vfloat last = first_lanes(width - (vectors - 1) * LANES)
-        for value in range(DIRECTIONS):
-            source = self.table + (value - DIRECTIONS) * TABLE_PITCH + start
-            totals[value] = vif_less(
-                vsplat(0), last, vload(source + (vectors - 1) * LANES), vsplat(0)
-            )
-            for x in range(vectors - 1):
-                totals[value] += vload(source + x * LANES)
-        sum_each(totals, DIRECTIONS, found)
+        sum_lines(source, TABLE_PITCH, DIRECTIONS, width, found)
         for value in range(DIRECTIONS):
             sums[value] += found[value]
         sums += <int>DIRECTIONS
@@ -222,8 +208,9 @@ cdef class LocalSums:
             source, out = self.table + value * TABLE_PITCH, self.gathered + value * TABLE_PITCH
             for row in range(rows):
                 for x in range(vectors):
-                    vstore(out + row * width + x * LANES, vload(source + row * step + start + x * LANES))
-            vstore(out + rows * width, vsplat(0))
+                    vstore(out + x * LANES, vload(source + start + x * LANES))
+                source, out = source + step, out + width
+            vstore(out, vsplat(0))
         sum_products(self.gathered, steps(rows * width, LANES), self.count, sums)
 
 
@@ -250,44 +237,40 @@ cdef bint rises(const int64_t[::1] cuts, int64_t least, int64_t most):
     )
 
 
-cdef bint spans_the_same(const int64_t[::1] cuts, const int64_t[::1] other):
-    cdef int64_t start = other[0], stop = other[other.shape[0] - 1]
-    return rises(cuts, start, stop) and cuts[0] == start and cuts[cuts.shape[0] - 1] == stop
-
-
 def local_sums(
-    Batch batch, const double[:, ::1] mixing, const int64_t[::1] ys, const int64_t[::1] xs,
+    Batch batch, const double[:, ::1] mixing, double[:, :, :, ::1] sums,
+    const int64_t[::1] ys, const int64_t[::1] xs,
     const int64_t[::1] pool_ys=None, const int64_t[::1] pool_xs=None,
 ):
-    """Sums over each cell between the rising cuts ys and xs: (images, rows, columns, sums).
+    """Sum each cell between the rising cuts ys and xs into zeros: (images, rows, columns, sums).
 
     The intensity and the colour planes are those of the centred image. With the cuts of pools,
-    which cover the same pixels, each cell's pooled key follows its local key.
+    which cover the cells, each cell's pooled key follows its local key.
     """
     cdef Py_ssize_t i, tile, cell, rows = ys.shape[0] - 1, columns = xs.shape[0] - 1
     cdef bint pooled = pool_ys is not None and pool_xs is not None
-    if not (
-        rises(ys, 0, batch.height) and rises(xs, 0, batch.width)
-        and (not pooled or spans_the_same(pool_ys, ys) and spans_the_same(pool_xs, xs))
-    ):
+    if not pooled:
+        pool_ys, pool_xs = ys, xs
+    if not (rises(pool_ys, 0, batch.height) and rises(pool_xs, 0, batch.width)):
         raise ValueError("the cuts must rise within the image")
+    cdef Py_ssize_t left = pool_xs[0], right = pool_xs[pool_xs.shape[0] - 1]
+    if not (rises(ys, pool_ys[0], pool_ys[pool_ys.shape[0] - 1]) and rises(xs, left, right)):
+        raise ValueError("the cuts must rise within the pools")
     cdef LocalSums work = LocalSums(batch, mixing)
-    cdef Py_ssize_t local_size = work.size
+    cdef Py_ssize_t local_size = work.size, width = strip_width(right - left)
     if pooled:
         work.add_pools(pool_ys, pool_xs)
-    result = np.zeros((batch.count, rows, columns, work.size))
-    cdef double[:, :, :, ::1] sums = result
+    if [sums.shape[i] for i in range(4)] != [batch.count, rows, columns, work.size]:
+        raise ValueError("the sums must have a row for each cell of each image")
     cdef double* out
     cdef double unit
-    cdef Py_ssize_t span = xs[columns] - xs[0]
-    cdef Py_ssize_t width = strip_width(span)
     with nogil:
         for i in range(batch.count):
             out, unit = &sums[i, 0, 0, 0], 1 / batch.images[i].scale
-            for tile in range(steps(span, width)):
+            for tile in range(steps(right - left, width)):
                 work.sum_tile(
-                    batch.images + i, ys, xs, xs[0] + tile * width,
-                    min(xs[0] + (tile + 1) * width, xs[columns]), out,
+                    batch.images + i, ys, xs, left + tile * width,
+                    min(left + (tile + 1) * width, right), out,
                 )
             if pooled:
                 sum_pools(&work.pools, ys, xs, out + local_size, work.size)
@@ -296,7 +279,6 @@ def local_sums(
                 restore_units(out + cell * work.size, batch.channels, unit)
                 if pooled:
                     restore_pooled_units(out + cell * work.size + local_size, unit)
-    return result
 
 
 def box_sums(

@@ -17,6 +17,7 @@ cdef enum:
     # What is summed over a pool: the pixels, then for each level three values and the phasors.
     LEVEL_FIELDS = 3 + 2 * PHASORS
     FIELDS = 1 + LEVELS * LEVEL_FIELDS
+    FIELDS_AT_ONCE = 15  # which divides FIELDS
     POOL_PITCH = 32  # POOL_VALUES, in whole vectors of any width
 
 ctypedef struct Pools:
@@ -62,23 +63,20 @@ cdef inline void add_phasors(
 
 cdef void close_pools(Pools* p, Py_ssize_t row, Py_ssize_t left, Py_ssize_t right) noexcept nogil:
     """Move the running sums of the columns from left to right into their pools in this row."""
-    cdef Py_ssize_t j, k, x, start, width
-    cdef const float* at
+    cdef Py_ssize_t j, k, part, start, width
+    cdef float found[16]
     cdef float* out
-    cdef float total
     for j in range(p.columns):
         start = max(p.xs[j], left)
         width = min(p.xs[j + 1], right) - start
-        out = p.sums + (row * p.columns + j) * FIELDS
-        for k in range(FIELDS if width > 0 else 0):
-            at = p.running + k * p.pitch + start - left
-            if width == 8:
-                total = ((at[0] + at[4]) + (at[2] + at[6])) + ((at[1] + at[5]) + (at[3] + at[7]))
-            else:
-                total = 0
-                for x in range(width):
-                    total += at[x]
-            out[k] += total
+        for part in range(FIELDS // FIELDS_AT_ONCE if width > 0 else 0):
+            sum_lines(
+                p.running + part * FIELDS_AT_ONCE * p.pitch + start - left, p.pitch,
+                FIELDS_AT_ONCE, width, found,
+            )
+            out = p.sums + (row * p.columns + j) * FIELDS + part * FIELDS_AT_ONCE
+            for k in range(FIELDS_AT_ONCE):
+                out[k] += found[k]
     memset(p.running, 0, FIELDS * p.pitch * sizeof(float))
 
 

@@ -25,7 +25,7 @@ ctypedef struct Derivatives:
     vfloat plus, cross  # Lxx - Lyy and 2 Lxy
 
 
-cdef inline int value_count(Py_ssize_t channels) noexcept nogil:
+cpdef inline int value_count(Py_ssize_t channels) noexcept nogil:
     return GREY_VALUES + channels - 1 + PER_COLOUR * min(channels - 1, 2)
 
 
@@ -79,11 +79,6 @@ cdef inline vfloat signed_root(vfloat a) noexcept nogil:
 cdef inline vfloat root_length(vfloat a, vfloat b) noexcept nogil:
     """The square root of the length of (a, b)."""
     return vsqrt(vsqrt(a * a + b * b))
-
-
-cdef inline vfloat first_lanes(Py_ssize_t count) noexcept nogil:
-    """One in the first `count` lanes, and zero in any others."""
-    return vif_less(vlane_numbers(), vsplat(count), vsplat(1), vsplat(0))
 
 
 cdef inline void copy_inside(

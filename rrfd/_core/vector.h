@@ -25,6 +25,7 @@
 #  define CONVERT(v, type) __builtin_convertvector(v, type)
 #  define LESS(a, b) ((a) < (b))
 #  define prefetch __builtin_prefetch
+#  define UNROLL _Pragma("GCC unroll 16")
 #  define noinline_void __attribute__((noinline)) void
 #else
 #  define LANES 1
@@ -36,6 +37,7 @@
 #  define CONVERT(v, type) ((type)(v))
 #  define LESS(a, b) (-((a) < (b)))
 #  define prefetch (void)
+#  define UNROLL
 #  define noinline_void void
 #endif
 
@@ -202,6 +204,18 @@ OP vfloat vevery_other(vfloat a, vfloat b, int odd) {
 #else
     EACH(vfloat, LANES, AT(i < DLANES ? a : b, (2 * i + odd) % LANES));
 #endif
+}
+
+/* out[i] is the sum of the lanes of a[i], for a constant count up to 16. `a` is overwritten. */
+OP void vsum_each(vfloat *a, int count, float *out) {
+    UNROLL for (int halving = 0; halving < LANE_BITS; halving++) {
+        int left = (count + (1 << halving) - 1) >> halving;
+        UNROLL for (int i = 0; i < 16; i += 2) if (i < left) {
+            vfloat other = a[i + (i + 1 < left)];
+            a[i / 2] = vevery_other(a[i], other, 0) + vevery_other(a[i], other, 1);
+        }
+    }
+    UNROLL for (int i = 0; i < count; i += LANES) vstore(out + i, a[i / LANES]);
 }
 
 OP vfloat vlane_numbers(void) { EACH(vfloat, LANES, (float)i); }

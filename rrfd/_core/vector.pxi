@@ -7,7 +7,6 @@ cdef extern from "vector.h" nogil:
     enum:
         LANES
         DLANES
-        LANE_BITS
         PICK_REACH
         PICK_ALIGNMENT
     const bint HAS_AVX2
@@ -63,6 +62,7 @@ cdef extern from "vector.h" nogil:
     vfloat vpick(const float*, vint, int)
     vfloat vzip(vfloat, vfloat, int)
     vfloat vevery_other(vfloat, vfloat, int)
+    void vsum_each(vfloat*, int, float*)
     vfloat vlane_numbers()
 
 # Tag types, in place of integer template arguments. A function that takes a `Width*` is compiled
@@ -144,6 +144,27 @@ cdef inline void add_to(Lanes* kind, double* sums, Lanes a, double factor) noexc
         vadd_to(sums, a, factor)
     else:
         dadd_to(sums, a, factor)
+
+
+cdef inline vfloat first_lanes(Py_ssize_t count) noexcept nogil:
+    """One in the first `count` lanes, and zero in any others."""
+    return vif_less(vlane_numbers(), vsplat(count), vsplat(1), vsplat(0))
+
+
+cdef inline void sum_lines(
+    const float* lines, Py_ssize_t pitch, int count, Py_ssize_t width, float* out
+) noexcept nogil:
+    """Sum the first `width` floats of each of up to 16 lines. `out` has room for 16."""
+    cdef vfloat totals[16]
+    cdef Py_ssize_t x, last = (width - 1) // LANES
+    cdef vfloat wanted = first_lanes(width - last * LANES)
+    cdef int k
+    for k in range(count):
+        totals[k] = vif_less(vsplat(0), wanted, vload(lines + k * pitch + last * LANES), vsplat(0))
+    for x in range(last):
+        for k in range(count):
+            totals[k] += vload(lines + k * pitch + x * LANES)
+    vsum_each(totals, count, out)
 
 
 def supported():

@@ -359,7 +359,7 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
             The windows' side, in pixels after any downscaling. By default it is ``window_``.
         stride : int, default 8
             The size of the cells at which boundaries are placed, in the same pixels. Windows are
-            this far apart too, as far as that is a quarter to a half of their side.
+            this far apart too, or 8, as far as that is a quarter to a half of their side.
         output : {"labels", "indices", "probabilities"}, default "labels"
             Indices into ``classes_`` take far less memory than string labels.
         mask : array of bool, optional

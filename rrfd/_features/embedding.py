@@ -103,7 +103,7 @@ class Embedding:
 
     def _local_logs(self, sums: Floats, centres: Floats, exposure: Exposure) -> NDArray[Any]:
         planes = slice(kernels.GREY_VALUES, kernels.GREY_VALUES + self.channels - 1)
-        factors = np.empty((len(sums), len(kernels.value_names(self.channels))))
+        factors = np.empty((len(sums), kernels.value_count(self.channels)))
         factors[:] = exposure.contrast[:, None] ** -0.5
         factors[:, kernels.GREY_VALUES :] *= self.recipe.colour_weight
         factors[:, planes] = 1 / exposure.brightness[:, None]
@@ -192,13 +192,18 @@ class Embedding:
 
 def plane_moments(sums: Floats, centres: Floats) -> tuple[Floats, Floats]:
     """The means and the variances of the intensity and the colour planes: (images, channels)."""
-    channels = centres.shape[-1]
-    planes = np.r_[1, kernels.GREY_VALUES : kernels.GREY_VALUES + channels - 1]
-    index = kernels.DIRECTIONS + triangle_index(len(kernels.value_names(channels)))
     pixels = np.maximum(sums[:, kernels.DIRECTIONS, None], 1)
-    means, squares = sums[:, index[planes, 0]] / pixels, sums[:, index[planes, planes]] / pixels
+    means, squares = (sums[:, at] / pixels for at in _plane_sums(centres.shape[-1]))
     # The last term is the rounding in the sums, which must not pass for contrast.
     return means + centres, np.maximum(squares - means**2, 0) + 1e-7 * squares
+
+
+@cache
+def _plane_sums(channels: int) -> tuple[Codes, Codes]:
+    """Where a local key has the sums of the planes, and of their squares."""
+    planes = np.r_[1, kernels.GREY_VALUES : kernels.GREY_VALUES + channels - 1]
+    index = kernels.DIRECTIONS + triangle_index(kernels.value_count(channels))
+    return index[planes, 0], index[planes, planes]
 
 
 @cache
@@ -207,7 +212,7 @@ def _level_blocks(channels: int) -> NDArray[np.int64]:
 
     The second is like the first, of the same texture seen from twice as far.
     """
-    step, end = kernels.PER_LEVEL, len(kernels.value_names(channels))
+    step, end = kernels.PER_LEVEL, kernels.value_count(channels)
     starts = (2, 2 + step)
     return np.array(
         [np.r_[0, i : i + 3 * step, kernels.GREY_VALUES : end] for i in starts], np.int64

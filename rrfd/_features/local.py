@@ -49,8 +49,9 @@ def local_key(batch: "kernels.Batch", pooled: bool, n_jobs: int | None) -> Float
     def strip(pools: slice) -> Floats:
         cuts = down[pools.start : pools.stop + 1], across
         whole = (side[[0, -1]] for side in cuts)
-        pool_cuts = cuts if pooled else ()
-        return kernels.local_sums(batch, mixing(batch.channels), *whole, *pool_cuts)[:, 0, 0]
+        sums = np.zeros((batch.count, 1, 1, key_length(batch.channels, pooled)))
+        kernels.local_sums(batch, mixing(batch.channels), sums, *whole, *(cuts if pooled else ()))
+        return sums[:, 0, 0]
 
     rows = max(256, _TASK_PIXELS // batch.width)
     return reduce(iadd, run(strip, spans(len(down) - 1, rows // kernels.POOL_SIDE), n_jobs))
@@ -73,27 +74,23 @@ def cell_sums(
 
     Pools count from the image's corner, so they do not depend on the cells.
     """
-    out = np.empty((len(ys) - 1, len(xs) - 1, key_length(batch.channels, pooled)))
-    strips = spans(len(out), max(1, 256 * len(out) // int(ys[-1] - ys[0])))
+    out = np.zeros((len(ys) - 1, len(xs) - 1, key_length(batch.channels, pooled)))
+    # An even number of strips, of about 256 pixels, keeps threads equally busy.
+    count = 2 * -(-int(ys[-1] - ys[0]) // 512)
 
     def strip(rows: slice) -> None:
-        cuts, mix = (ys[rows.start : rows.stop + 1], xs), mixing(batch.channels)
-        if pooled:
-            cuts, pools, kept = zip(*map(_padded, cuts, (batch.height, batch.width)), strict=True)
-            out[rows] = kernels.local_sums(batch, mix, *cuts, *pools)[0, *kept]
-        else:
-            out[rows] = kernels.local_sums(batch, mix, *cuts)[0]
+        cuts = ys[rows.start : rows.stop + 1], xs
+        pools = map(_pools_over, cuts, (batch.height, batch.width)) if pooled else ()
+        kernels.local_sums(batch, mixing(batch.channels), out[None, rows], *cuts, *pools)
 
-    run_all(strip, strips, n_jobs)
+    run_all(strip, spans(len(out), -(-len(out) // count)), n_jobs)
     return out
 
 
-def _padded(cuts: Cuts, size: int) -> tuple[Cuts, Cuts, slice]:
-    """The cuts with spare cells that complete their pools, the pools' cuts, and the true cells."""
+def _pools_over(cuts: Cuts, size: int) -> Cuts:
+    """The cuts of the pools that cover these cells."""
     start, stop = whole_pools(cuts[0], cuts[-1], size)
-    first = int(start < cuts[0])
-    pools = np.r_[start : stop : kernels.POOL_SIDE, stop].astype(np.int64)
-    return np.union1d(cuts, pools[[0, -1]]), pools, slice(first, first + len(cuts) - 1)
+    return np.append(np.arange(start, stop, kernels.POOL_SIDE, np.int64), stop)
 
 
 def split_keys(sums: Floats, channels: int) -> dict[str, Floats]:

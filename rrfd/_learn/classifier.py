@@ -186,8 +186,11 @@ class Classifier:
             out[part._blank()] = blank
             return out
 
-        settings = replace(self.settings, recipe=self.settings.recipe.for_vectors)
-        return map_descriptors(on_chunk, images, settings, n_jobs, progress)
+        return map_descriptors(on_chunk, images, self._needed, n_jobs, progress)
+
+    @cached_property
+    def _needed(self) -> Settings:
+        return replace(self.settings, recipe=self.settings.recipe.for_vectors)
 
 
 def check_reject(reject: object) -> None:

@@ -5,6 +5,7 @@ distance, to the anchors.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ ANCHORS = 256
 
 KERNEL_WIDTH = 0.35  # the mean squared distance between training images, under the metric
 
+_PANELS = 6
 _RADON_REACH = 2.0
 _LEAST_SPACING = 2e-3  # landmarks that are nearer than this are as good as copies
 _WIDEST_SPACING = 26 * KERNEL_WIDTH  # over a window's side, the most that its noise accounts for
@@ -50,9 +52,10 @@ class Similarity:
     radon_reach: float
 
     def in_single_precision(self) -> "Similarity":
-        """The same with a metric that is twice as fast, and rounds by each vector's batch."""
-        single: dict[str, Any] = {"centre": self.centre, "metric": self.metric}
-        return replace(self, **{name: part.astype(np.float32) for name, part in single.items()})
+        """The same in a form that is twice as fast, and rounds by each vector's batch."""
+        names = "centre", "metric", "landmarks"
+        single: dict[str, Any] = {name: getattr(self, name).astype(np.float32) for name in names}
+        return replace(self, **single)
 
     def for_smaller_images(self, side: int, trained_on: int) -> "Similarity":
         """The same for images of a smaller side than it was trained on, which scatter more."""
@@ -61,11 +64,19 @@ class Similarity:
 
     def points(self, vectors: Vectors) -> Floats:
         """The vectors in the landmarks' space, where distances are Euclidean."""
-        return np.asarray((vectors - self.centre) @ self.metric, np.float64)
+        centred = vectors - self.centre
+        return np.hstack([centred[:, : len(panel)] @ panel for panel in self._panels])
+
+    @cached_property
+    def _panels(self) -> list[Floats]:
+        """The metric's columns in a few groups, without the zeros below a triangular one."""
+        panels = np.array_split(self.metric, _PANELS, axis=1)
+        heights = (np.flatnonzero(panel.any(axis=1)).max(initial=0) + 1 for panel in panels)
+        return [panel[:height].copy() for panel, height in zip(panels, heights, strict=True)]
 
     def features(self, vectors: Vectors, distances: Floats | None) -> tuple[Floats, Floats]:
         """The features, and how familiar each image is: 1 near a landmark, falling to 0."""
-        local = squared_distances(self.points(vectors), self.landmarks)
+        local = np.asarray(squared_distances(self.points(vectors), self.landmarks), np.float64)
         excess = np.maximum((local / self.spacings).min(axis=1) / _REACH, 1)
         both = (
             local if distances is None else np.hstack([local, np.sqrt(distances / self.radon_unit)])

@@ -28,6 +28,7 @@ from .walk import CellGrid, Tile, affordable_cells, affordable_sites, cell_axes
 Scorer = Callable[[Floats, Floats], Floats]
 
 TASK_WINDOWS = 512
+_LEAST_STEP = 8  # pixels between windows; closer ones make a noisier map
 _TIE_BREAK = 1e-3
 _ROOMY_TILE = 160  # cells a side; a tile smaller than this spends the difference on its halo
 
@@ -66,7 +67,7 @@ def map_grid(raster: Raster, window: int, stride: int, class_count: int, pooled:
     window_cells = max(1, round(window / cell))
     # Closer windows would share most of their pixels, and the cells place the boundaries.
     # Farther than half their side apart, all could miss a region of their own size.
-    step = max(1, window_cells // 4, min(round(stride / cell), window_cells // 2))
+    step = max(1, window_cells // 4, min(round(max(stride, _LEAST_STEP) / cell), window_cells // 2))
     side = affordable_cells(8 * (key_length(raster.channels, pooled) + 4 * class_count))
     halo = window_cells + PATCH
     tile_sites = max(8, min(side - 2 * halo, affordable_sites(raster, cell)))
@@ -102,7 +103,7 @@ def _classify_tile(
     grid: MapGrid, tile: Tile, scorer: Scorer, match: Match, n_jobs: int | None
 ) -> Planes:
     """Classify a tile's windows and move the boundaries; returns each cell's probabilities."""
-    cells = tile.local_key(n_jobs)
+    cells = tile.local_key(n_jobs, alone=match.cut_out)
     (rows, row_of), (columns, column_of) = (_lattice(side, grid.step) for side in tile.cells)
 
     def score_windows(some: slice) -> Floats:

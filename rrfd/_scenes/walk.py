@@ -131,10 +131,11 @@ class Tile:
         self.pooled = grid.pooled
         self.picture = read_within_limits(grid.raster, self.box)
 
-    def local_key(self, n_jobs: int | None) -> "CellSums":
-        """Sum the local key over each of the tile's cells."""
+    def local_key(self, n_jobs: int | None, alone: bool = False) -> "CellSums":
+        """Sum the local key over each of the tile's cells; ``alone`` leaves out any pooled key."""
         ys, xs = (cuts - side.start for cuts, side in zip(self.cuts, self.box, strict=True))
-        return CellSums(*guarded_cell_sums(self.picture, ys, xs, self.pooled, n_jobs))
+        pooled = self.pooled and not alone
+        return CellSums(*guarded_cell_sums(self.picture, ys, xs, pooled, n_jobs))
 
 
 class CellSums(NamedTuple):
@@ -164,7 +165,7 @@ class CellSums(NamedTuple):
 
     def _mean_products(self, value: int, others: slice) -> Floats:
         """Each cell's mean of one value times some others. Value 0 is the constant one."""
-        index = triangle_index(len(kernels.value_names(len(self.centres))))[value, others]
+        index = triangle_index(kernels.value_count(len(self.centres)))[value, others]
         return self.sums[..., kernels.DIRECTIONS + index] / np.maximum(self.pixels, 1)[..., None]
 
     def boxes(self, rows: Cuts, columns: Cuts) -> Floats:
