@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.linalg.lapack import dtrtri
 
 from .._core import kernels
+from .._utils.threads import run, spans
 from .._utils.types import Codes, Floats, Mask, Vectors
 from .geometry import squared_distances
 
@@ -17,6 +18,7 @@ _MOST_GAUSSIANS = (4, 8, 16)  # for each grid; finer grids have more windows to 
 _WINDOWS_EACH = 150  # the fewest, on average
 _LEAST_WINDOWS = 10
 _ROUNDS = 2
+_TASK_WINDOWS = 1024
 
 _SHRINKAGE = 0.2  # the least, of each covariance towards that of all the windows
 _RIDGE = 1e-3  # of the mean variance
@@ -43,15 +45,17 @@ class GoodWindows:
     ``finer`` is the next finer grid's bank, and ``emphasis`` weighs the whitened entries.
     """
 
-    def __init__(self, vectors: Vectors, grid: int, finer: Bank | None, emphasis: Floats) -> None:
-        self.emphasis = emphasis
+    def __init__(
+        self, vectors: Vectors, grid: int, finer: Bank | None, emphasis: Floats, n_jobs: int | None
+    ) -> None:
+        self.emphasis, self.n_jobs = emphasis, n_jobs
         self.centre = vectors.mean(axis=0)
         self.vectors = vectors - self.centre
         count = int(np.clip(len(vectors) // _WINDOWS_EACH, 1, _MOST_GAUSSIANS[grid]))
-        self.members = _k_means(self.vectors, count)
+        self.members = _k_means(self.vectors, count, n_jobs)
         for _ in range(_ROUNDS):
             means, factors, spreads, _ = self._gaussians(np.ones(len(vectors), bool), finer)
-            squares = _squares(self.vectors, means, factors)
+            squares = _squares(self.vectors, means, factors, n_jobs)
             self.members = (squares + 2 * vectors.shape[1] * np.log(spreads)).argmin(axis=1)
 
     def bank(self, kept: Mask, finer: Bank | None) -> Bank:
@@ -59,7 +63,7 @@ class GoodWindows:
         means, factors, spreads, pooled = self._gaussians(kept, finer)
         factors *= spreads[:, None, None] ** _SPREAD_POWER * self.emphasis[:, None]
         some = self.vectors[kept][:: 1 + np.count_nonzero(kept) // 512]
-        usual = np.median(_squares(some, means, factors).min(axis=1)) ** 0.5
+        usual = np.median(_squares(some, means, factors, 1).min(axis=1)) ** 0.5
         factors /= max(usual, 1)  # which is less only if the windows are all alike
         offsets = factors @ -(means + self.centre)[..., None]
         padding = (0, 0), (0, -len(pooled) % kernels.BLOCK_ROWS), (0, 0)
@@ -73,8 +77,9 @@ class GoodWindows:
         A spread is the geometric mean of a Gaussian's deviations, over that of the pooled ones.
         """
         size = self.vectors.shape[1]
-        parts = (self.vectors[kept & (self.members == k)] for k in np.unique(self.members[kept]))
-        counts, means, scatters = map(np.array, zip(*map(_moments, parts), strict=True))
+        parts = (kept & (self.members == k) for k in np.unique(self.members[kept]))
+        moments = run(lambda part: _moments(self.vectors[part]), parts, self.n_jobs)
+        counts, means, scatters = map(np.array, zip(*moments, strict=True))
         apart = means - counts @ means / counts.sum()
         scatter = scatters.sum(axis=0) + apart.T * counts @ apart
         prior = _PRIOR_SCALE * finer.pooled if finer else np.diag(scatter.diagonal()) / counts.sum()
@@ -97,17 +102,26 @@ def _moments(vectors: Vectors) -> tuple[int, Floats, Floats]:
     return len(vectors), mean, centred.T @ centred
 
 
-def _squares(vectors: Vectors, means: Floats, factors: Floats) -> Floats:
+def _squares(vectors: Vectors, means: Floats, factors: Floats, n_jobs: int | None) -> Floats:
     """Each vector's squared distance from each Gaussian."""
-    gaussians = zip(means.astype(np.float32), factors.astype(np.float32), strict=True)
-    whitened = ((vectors - mean) @ factor.T for mean, factor in gaussians)
-    return np.column_stack([np.einsum("ij,ij->i", offsets, offsets) for offsets in whitened])
+    gaussians = list(zip(means.astype(np.float32), factors.astype(np.float32), strict=True))
+
+    def measure(some: slice) -> Floats:
+        whitened = ((vectors[some] - mean) @ factor.T for mean, factor in gaussians)
+        return np.column_stack([np.einsum("ij,ij->i", offsets, offsets) for offsets in whitened])
+
+    return np.concatenate(list(run(measure, spans(len(vectors), _TASK_WINDOWS), n_jobs)))
 
 
-def _k_means(vectors: NDArray[Any], count: int) -> Codes:
+def _k_means(vectors: NDArray[Any], count: int, n_jobs: int | None) -> Codes:
     centres = np.random.default_rng(0).choice(vectors, count, replace=False)
+
+    def assign(some: slice) -> tuple[Codes, Floats]:
+        nearest = squared_distances(vectors[some], centres).argmin(axis=1)
+        return nearest, np.float32(np.arange(len(centres))[:, None] == nearest) @ vectors[some]
+
     for _ in range(8):
-        nearest = squared_distances(vectors, centres).argmin(axis=1)
-        members = np.float32(np.unique(nearest)[:, None] == nearest)
-        centres = members @ vectors / members.sum(axis=1, keepdims=True)
+        parts, sums = zip(*run(assign, spans(len(vectors), 4 * _TASK_WINDOWS), n_jobs), strict=True)
+        used, sizes = np.unique(nearest := np.concatenate(parts), return_counts=True)
+        centres = np.sum(sums, axis=0)[used] / sizes[:, None].astype(np.float32)
     return np.asarray(nearest)

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.cluster.vq import ClusterError, kmeans2
 from scipy.linalg import eigh
 
+from .._utils.threads import run
 from .._utils.types import Codes, Floats, Mask
 from .geometry import squared_distances
 
@@ -23,7 +24,7 @@ _AMPLE_WINDOWS = 60  # more than about this many do not make a cluster more of a
 _ATTEMPTS = 5
 
 
-def slow_directions(windows: Floats, count: int) -> tuple[Floats, Mask]:
+def slow_directions(windows: Floats, count: int, n_jobs: int | None) -> tuple[Floats, Mask]:
     """Find the directions in which windows differ across the image but not from their neighbours.
 
     Returns the projection onto ``count`` such directions, and which windows are uniform: so like
@@ -33,9 +34,9 @@ def slow_directions(windows: Floats, count: int) -> tuple[Floats, Mask]:
     uniform = _uniform(windows)
     for _ in range(2):
         steps = changes[:, uniform].reshape(-1, size)
-        noise = steps.T @ steps / len(steps)
+        centred = windows[0, uniform] - windows[0, uniform].mean(axis=0)
+        noise, spread = run(lambda rows: rows.T @ rows / len(rows), (steps, centred), n_jobs)
         noise += (0.3 * np.trace(noise) / size + 1e-6) * np.eye(size)
-        spread = np.cov(windows[0, uniform].T, bias=True)
         projection = eigh(spread, noise, subset_by_index=(size - count, size - 1))[1]
         uniform = _uniform(windows @ projection)
     return projection, uniform
@@ -55,17 +56,18 @@ def _least_distances(windows: Floats, centres: Floats) -> Floats:
     return np.asarray(np.min([squared_distances(side, centres) for side in windows], axis=(0, 2)))
 
 
-def cluster(windows: Floats, count: int) -> tuple[Floats, Codes]:
+def cluster(windows: Floats, count: int, n_jobs: int | None) -> tuple[Floats, Codes]:
     """Return clusters' centres and the texture of each, numbered by falling size.
 
     k-means alone would rather split a varied texture than part two similar ones, so it makes
     spare clusters, and the least distinct are merged until ``count`` textures are left. Of a few
     attempts, the one whose closest textures are the most distinct stands.
     """
-    attempts = (
-        _merged(windows, _centres(windows, count + _SPARE_CLUSTERS, seed), count)
-        for seed in range(_ATTEMPTS)
-    )
+
+    def attempt(seed: int) -> tuple[float, Floats, Codes]:
+        return _merged(windows, _centres(windows, count + _SPARE_CLUSTERS, seed), count)
+
+    attempts = run(attempt, range(_ATTEMPTS), n_jobs)
     return max(attempts, key=itemgetter(0))[1:]
 
 

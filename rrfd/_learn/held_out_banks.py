@@ -49,7 +49,7 @@ class HeldOutBanks:
                 unseen = np.array([places < 1 - _FAR_END, places > _FAR_END])
             else:
                 unseen = self._fold_of[images] == np.arange(_FOLDS)[:, None]
-            windows = GoodWindows(vectors, grid, bank, emphasis(blank.channels))
+            windows = GoodWindows(vectors, grid, bank, emphasis(blank.channels), n_jobs)
             bank = windows.bank(images >= 0, bank)
             self._grids.append((windows, images, unseen))
 

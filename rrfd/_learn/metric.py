@@ -70,7 +70,7 @@ def fit_metric(
     basis = _ZOOM_DAMPING * zoom
     if not len(nuisance.directions):
         return centre, _whitening(covariance, scales(_SHARES[0]), basis)
-    kinds = [rows.T @ rows for rows in nuisance.directions.astype(np.float64)]
+    kinds = list(run(lambda rows: rows.T @ rows, nuisance.directions.astype(np.float64), n_jobs))
     kinds.append(_MORE_ZOOM_DAMPING * zoom)
     tried = vectors[nuisance.rows] - centre, codes[nuisance.rows], groups[nuisance.rows]
 
@@ -78,10 +78,11 @@ def fit_metric(
         metric = partial(_whitening, covariance, scales(shares))
         return _damp_what_is_safe(basis, kinds, lambda damping: _Trial(metric(damping), *tried))
 
-    first = best_with(_SHARES[0])
+    attempts = run(best_with, _SHARES, n_jobs)  # one thread makes the second only if it is asked
+    first = next(attempts)
     if np.all(first.separations > _AMPLE_SEPARATION):
         return centre, first.matrix
-    trials = first, best_with(_SHARES[1])
+    trials = first, *attempts
     return centre, trials[clearly_best([trial.losses() for trial in trials], first.truth)].matrix
 
 

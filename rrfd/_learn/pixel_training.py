@@ -43,6 +43,7 @@ def fit_pixel_classifier(
         strokes.add(number, raster, open_labels())
         channels.append(raster.channels)
         depths.append(raster.depth)
+        downscale = raster.downscale  # which all share
     sample = strokes.sample
     classes, codes = np.unique(sample["label"], return_inverse=True)
     _check_classes(classes, unlabelled)
@@ -53,7 +54,7 @@ def fit_pixel_classifier(
     images = np.r_[sample["image"], sample["image"][judged].repeat(SPIRAL.shape[1])]
     ys, xs = (
         np.r_[at, (at[judged, None] + offsets).ravel()]
-        for at, offsets in zip((sample[a] // raster.downscale for a in "yx"), SPIRAL, strict=True)
+        for at, offsets in zip((sample[a] // downscale for a in "yx"), SPIRAL, strict=True)
     )
 
     features = PixelFeatures(common_channels(channels), oriented)
@@ -73,7 +74,7 @@ def fit_pixel_classifier(
     dtype = np.result_type(*map(np.min_scalar_type, classes[[0, -1]]))
     return PixelClassifier(
         classes.astype(dtype if dtype.kind != "f" else np.int64),
-        *(features, exposures, network, smoothing, score, raster.downscale, alpha),
+        *(features, exposures, network, smoothing, score, downscale, alpha),
     )
 
 

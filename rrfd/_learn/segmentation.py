@@ -122,7 +122,8 @@ def find_textures(
 
     @cache
     def scorer() -> Scorer:
-        return _clustered(sample_windows(grids, embedding, n_jobs, progress), embedding, n_textures)
+        windows = sample_windows(grids, embedding, n_jobs, progress)
+        return _clustered(windows, embedding, n_textures, n_jobs)
 
     def draw(grid: MapGrid, tile: Tile, out: NDArray[Any], n_jobs: int | None) -> None:
         # The clustering waits for the first tile, by when the map's destination has been checked.
@@ -131,10 +132,12 @@ def find_textures(
     return (Drawing(grid, painter.dtype, (), draw, painter.values) for grid in grids(stride))
 
 
-def _clustered(windows: Floats, embedding: Embedding, n_textures: int) -> Scorer:
+def _clustered(
+    windows: Floats, embedding: Embedding, n_textures: int, n_jobs: int | None
+) -> Scorer:
     """Cluster a sample of windows; returns what gives any window its texture."""
-    projection, uniform = slow_directions(windows, n_textures + _SPARE_DIRECTIONS)
-    centres, texture_of = cluster((windows @ projection)[:, uniform], n_textures)
+    projection, uniform = slow_directions(windows, n_textures + _SPARE_DIRECTIONS, n_jobs)
+    centres, texture_of = cluster((windows @ projection)[:, uniform], n_textures, n_jobs)
 
     def scorer(sums: Floats, plane_centres: Floats) -> Floats:
         points = embedding.windows(sums, plane_centres, 0) @ projection

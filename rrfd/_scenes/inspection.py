@@ -44,8 +44,8 @@ def frame_of(raster: Raster, illumination: str) -> Frame:
         if raster.share_inside():
             make_batch([raster.read(np.s_[0:8, 0:8])])  # the cause may be NaN instead
             raise ImageError(
-                f"The mask of {raster.name} leaves no square of 16 pixels to inspect; widen it, or "
-                "fill its small holes."
+                f"The mask of {raster.name} leaves no square of {16 * raster.downscale} pixels to "
+                "inspect; widen it, or fill its small holes."
             )
         return Frame(Scaling(0, 1), np.nan)
     scaling = _scaling(*patch_moments(sound_patches(sample)), illumination)

@@ -84,7 +84,7 @@ class PixelFeatures:
         grids = [kernels.Planes(sums.rows, count, sums.columns) for sums in all_sums]
         for sums, features in zip(all_sums, grids, strict=True):
             by_rows(partial(around.describe, sums, features), sums, n_jobs)
-        parts = run(lambda s: around.sample(grids, ys[s], xs[s]), spans(len(ys), 8192), n_jobs)
+        parts = run(lambda s: around.sample(grids, ys[s], xs[s]), spans(len(ys), 1024), n_jobs)
         return np.concatenate(list(parts))
 
     def probabilities(

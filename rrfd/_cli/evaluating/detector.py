@@ -31,6 +31,7 @@ def measure_detector(job: Job, detector: Any) -> Row:
     figures = ClassFigures(np.array(["good", "faulty"]), confusion)
     result = {
         "folder": arguments.folder,
+        "model": arguments.model,
         "images": len(rows),
         "faulty": int(faulty[rows].sum()),
         "threshold": round(threshold, 3),

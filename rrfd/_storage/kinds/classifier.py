@@ -50,8 +50,8 @@ def _pack(classifier: Classifier, parameters: dict[str, Any] | None) -> State:
         "parameters": (parameters or {}) | classifier.parameters,
         "settings": classifier.settings.stored,
         "embedding": pack_embedding(classifier.embedding),
-        "near_copies": classifier.near_copies,
-        "footprint": classifier.footprint,
+        "near_copies": [classifier.near_copies.images, classifier.near_copies.split_classes],
+        "footprint": [classifier.footprint.side, classifier.footprint.cut_out],
         "anchors": None,
     }
     arrays |= fitted
