@@ -40,19 +40,19 @@ def bench_kernel(race, kernel):
             PAIRS * 13,
             "f4",
         ),
-        # 595 products; 48 roots and divisions, of about ten each; 460 other operations.
+        # 561 products; 46 roots and divisions, of about ten each; 460 other operations.
         "local key": (
             lambda: local.local_key(batch, True, 1),
             len(images),
-            PIXELS * (595 + 480 + 230),
+            PIXELS * (561 + 460 + 230),
             "f4",
         ),
-        # Twice two matrices, of 27 and 18 rows; about six sweeps; 5 operations a row in a rotation.
+        # Twice two matrices, of 27 and 18 rows: 5 n³ / 3 to reflect, and 16 resolvents of n² / 2.
         "logarithm": (
             lambda: Embedding(3).local(described),
             512,
-            12 * (351 * 135 + 153 * 90),
-            "f4",
+            2 * sum(5 * n**3 / 3 + 8 * n**2 + 160 * n for n in (27, 18)),
+            "f8",
         ),
     }[kernel]
     a, b = np.ones((2, 1200, 1200), dtype)

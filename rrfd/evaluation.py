@@ -109,7 +109,7 @@ class Method:
         estimator = paper_classifier(self.sigma) if self.paper else RRFDClassifier()
         recipe = self.settings.recipe
         options = self.settings.arguments | {
-            "recipe": None if recipe == latest_recipe() else recipe.number,
+            "recipe": None if recipe.number == latest_recipe().number else recipe.number,
             "illumination": self.illumination,
             "oriented": self.oriented,
         }

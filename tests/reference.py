@@ -349,3 +349,13 @@ def inspected_windows(image, mask):
             for share in part[-8:] / (values[sizes] + floor):
                 vector += [share.real, share.imag]
         yield weight, np.array(vector)
+
+
+def thumbnail(image, mask=None, side=16):
+    """Means over a square grid. Outside a mask is the inside's mean, with the contrast restored."""
+    image = np.atleast_3d(image).astype(float)
+    inside = np.ones(image.shape[:2], bool) if mask is None else mask
+    mean = image[inside].mean(axis=0)
+    apart = np.where(inside[..., None], image - mean, 0) / inside.mean() ** 0.5
+    fine = apart.repeat(side, axis=0).repeat(side, axis=1)
+    return mean + fine.reshape(side, len(image), side, image.shape[1], -1).mean(axis=(1, 3))

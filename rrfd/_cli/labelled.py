@@ -66,6 +66,8 @@ def chosen_method(arguments: Namespace) -> Method:
             "--projection and --sigma belong to --method paper, and --oriented to auto."
         )
     settings = replace(method.settings, **given_settings(arguments))
+    if not method.paper:
+        settings = replace(settings, recipe=settings.recipe.for_models)
     options = given(arguments, "illumination", "oriented", "sigma")
     return replace(method, settings=settings, **options)
 

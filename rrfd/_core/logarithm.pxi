@@ -118,12 +118,13 @@ cdef void make_definite(
     vdouble* diagonal, const vdouble* beside, int size, vdouble least
 ) noexcept nogil:
     """Where rounding in the sums has left an eigenvalue under half the `least`, raise them all."""
-    cdef vdouble pivot, lowest, lift = least, margin = dsplat(0.5) * least
+    cdef vdouble pivot, taken, lowest, lift = least, margin = dsplat(0.5) * least
     cdef int a
     for _ in range(64):
         lowest = pivot = diagonal[0] - margin
         for a in range(1, size):
-            pivot = diagonal[a] - margin - beside[a - 1] * beside[a - 1] / dmax(pivot, dsplat(1e-90))
+            taken = beside[a - 1] * beside[a - 1] / dmax(pivot, dsplat(1e-90))
+            pivot = diagonal[a] - margin - taken
             lowest = dmin(lowest, pivot)
         if not dany_less(lowest, dsplat(0)):
             return

@@ -140,7 +140,8 @@ cdef inline vfloat binomial(
 
 cdef void make_smooth_row(Pyramid* p, Py_ssize_t plane, int level, Py_ssize_t y) noexcept nogil:
     """Make row y of a level from the level before, filtering down and then across."""
-    cdef Py_ssize_t i, x, gap = 1 << (level - 1), before = round_up(MIRRORED, LANES)  # stays aligned
+    cdef Py_ssize_t i, x, gap = 1 << (level - 1)
+    cdef Py_ssize_t before = round_up(MIRRORED, LANES)  # which keeps the loads aligned
     cdef const float* rows[5]
     cdef float* across = p.spare
     cdef const float* at

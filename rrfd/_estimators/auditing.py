@@ -77,5 +77,5 @@ def audit(
 
 def audit_settings(downscale: int = 1) -> Settings:
     """The least that an audit needs of each image."""
-    recipe = latest_recipe().without("swatch")
-    return Settings(bin_size=1, local=True, downscale=downscale, recipe=recipe)
+    recipe = latest_recipe().for_models.without("swatch")
+    return Settings(local=True, downscale=downscale, recipe=recipe)

@@ -19,8 +19,8 @@ from .._learn.classifier_maps import classifier_drawing
 from .._learn.training import blank_rows, fit_classifier, indexable
 from .._learn.unknown import with_unknown
 from .._scenes.drawing import Drawing, render
-from .._scenes.maps import check_map_sizes
 from .._scenes.painting import OUTPUTS
+from .._scenes.walk import check_window_sizes
 from .._utils.checks import check_choice
 from .._utils.progress import Progress, in_stages
 from .._utils.threads import check_n_jobs
@@ -33,7 +33,8 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
     """Classify textures, with nothing to tune.
 
     It takes images, or descriptors made with ``local=True``. An image's features are its
-    similarities to training images, by the local key's vector v and by the Radon distance d::
+    similarities to training images, by the local key's vector v and by the Radon distance d
+    between their thumbnails::
 
         exp(−‖M (v − vᵢ)‖²)   and   exp(−√(dⱼ / median d))
 
@@ -62,7 +63,8 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
     angle_step : float, default 30
         Degrees between projections, as in :func:`rrfd.describe`.
     bin_size : float, default 0.1
-        Width of the invariants' bins, as in :func:`rrfd.describe`.
+        Width of the invariants' bins, as in :func:`rrfd.describe`, which descriptors must match.
+        Only recipe 1 compares the keys by bin.
     recipe : {1, 2}, optional
         The version of the path from pixels to vectors. By default it is the latest, or that of the
         descriptors given to ``fit``. 1 gives the vectors of rrfd 0.1.0.
@@ -393,7 +395,7 @@ class RRFDClassifier(HoldsModel[Classifier], TakesImages, ClassifierMixin, BaseE
         stride: int = 8,
     ) -> Drawing:
         """The map of the raster, which is opened only once the arguments are known to be sound."""
-        sizes = check_map_sizes(self.window_ if window is None else window, stride)
+        sizes = check_window_sizes(self.window_ if window is None else window, stride)
         check_choice("output", output, OUTPUTS)
         check_n_jobs(self.n_jobs)
         return classifier_drawing(self._model, raster(), *sizes, output)

@@ -1,4 +1,4 @@
-"""Fitting a detector to good images, of which only a tile on each thread is held at a time."""
+"""Fitting a detector to good images, of which only a tile on each thread is specimens at a time."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -18,7 +18,7 @@ from .._utils.threads import run
 from .._utils.types import Codes, Floats
 from .alarms import calibrate_alarms
 from .detector import Detector, Focus, Inspector
-from .good_copies import Likeness, copy_groups, likeness_of
+from .good_copies import Signature, copy_groups, signature_of
 from .held_out_banks import HeldOutBanks
 
 _WINDOWS = 16_000  # sampled from each grid
@@ -33,7 +33,7 @@ class _Seen(NamedTuple):
     frame: Frame
     channels: int
     depth: int
-    likeness: Likeness
+    signature: Signature
 
 
 def fit_detector(
@@ -64,12 +64,13 @@ def fit_detector(
         focus = _focus(np.array([one.frame.detail for one in seen]))
         sharp = np.array([not focus.heat(one.frame.detail) for one in seen])
         rows, seen = drawn[sharp], list(compress(seen, sharp))
-        likenesses = [one.likeness for one in seen]
-        held = copy_groups(likenesses, n_jobs) if groups is None else groups[rows]
-        held, blank = np.unique(held, return_inverse=True)[1], _blank_inspector(seen, illumination)
-        copies = int(np.sum(np.bincount(held)[held] > 1)) if groups is None else 0
-        if not held.any():  # the others would make the bank sure of one piece of surface
-            rows, held = rows[:1], held[:1]
+        signatures = [one.signature for one in seen]
+        specimens = copy_groups(signatures, n_jobs) if groups is None else groups[rows]
+        specimens = np.unique(specimens, return_inverse=True)[1]
+        blank = _blank_inspector(seen, illumination)
+        copies = int(np.sum(np.bincount(specimens)[specimens] > 1)) if groups is None else 0
+        if not specimens.any():  # the others would make the bank sure of one piece of surface
+            rows, specimens = rows[:1], specimens[:1]
 
         def sample(number: int, raster: Raster) -> list[Windows]:
             scaling, count = blank.scaling(seen[number].frame, raster.depth), _WINDOWS // len(rows)
@@ -80,7 +81,7 @@ def fit_detector(
             frames = [seen[number].frame for number in numbers]
             return np.array(each(lambda k, at: score(numbers[k], at, frames[k]), rows[numbers]))
 
-        good = HeldOutBanks(blank, each(sample, rows), held, n_jobs)
+        good = HeldOutBanks(blank, each(sample, rows), specimens, n_jobs)
         scored = _at_most(_MOST_SCORED, len(rows))
         alarms, faulty = calibrate_alarms(held_out, scored)
         focus = focus._replace(alarm=alarms.threshold(0.01))
@@ -95,8 +96,8 @@ def _at_most(most: int, count: int) -> Codes:
 
 
 def _look(raster: Raster, illumination: str) -> _Seen:
-    likeness = likeness_of(raster)  # first, as it names any pixels that are not finite
-    return _Seen(frame_of(raster, illumination), raster.channels, raster.depth, likeness)
+    signature = signature_of(raster)  # first, as it names any pixels that are not finite
+    return _Seen(frame_of(raster, illumination), raster.channels, raster.depth, signature)
 
 
 def _blank_inspector(seen: list[_Seen], illumination: str) -> Inspector:

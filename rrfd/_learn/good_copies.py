@@ -23,7 +23,7 @@ _MOST_COPIES = 8  # if more than this, and most of the images, look alike, their
 _SAME_GRAIN = 0.3  # the least correlation of copies' grains; chance gives about half of it
 
 
-class Likeness(NamedTuple):
+class Signature(NamedTuple):
     """An image's vector and sketch, and the signs of its Laplacian at its very middle."""
 
     vector: Vectors
@@ -31,17 +31,17 @@ class Likeness(NamedTuple):
     grain: NDArray[np.int8]
 
 
-def likeness_of(raster: Raster) -> Likeness:
+def signature_of(raster: Raster) -> Signature:
     middle = read_within_limits(raster, _middle((raster.height, raster.width), _MIDDLE_SIDE))
     batch = make_batch([in_channels(middle, 1) if raster.channels == 3 else middle])
     embedding = Embedding(batch.channels, recipe=latest_recipe().without("pooled"))
     vector = embedding.of_statistics(vector_statistics(batch, False, 1), 0)[0][0]
     with np.errstate(invalid="ignore"):  # pixels outside a mask may hold anything
         bends = ndimage.laplace(middle.pixels[_middle(middle.pixels.shape, _GRAIN_SIDE)].mean(2))
-    return Likeness(vector, sketches(batch)[0], np.subtract(bends > 0, bends < 0, dtype=np.int8))
+    return Signature(vector, sketches(batch)[0], np.subtract(bends > 0, bends < 0, dtype=np.int8))
 
 
-def copy_groups(images: list[Likeness], n_jobs: int | None) -> Codes:
+def copy_groups(images: list[Signature], n_jobs: int | None) -> Codes:
     """Number the images so that near copies share a number.
 
     Different parts in one fixture have the same sketch too, but only copies have the same grain.

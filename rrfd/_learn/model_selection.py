@@ -1,6 +1,8 @@
 """Fitting the kernel discriminant, with the settings that held-out rows choose."""
 
+from collections.abc import Callable
 from functools import partial
+from operator import call
 from typing import NamedTuple
 
 import numpy as np
@@ -130,7 +132,12 @@ class _ModelSelection:
         choice, validations = self._choose()
         factor, validation = self._factorise(self.classes, choice), validations.get(choice)
         local_validation = validations.get(choice._replace(radon_weight=0.0))
-        landmark_factor = np.asarray(np.linalg.cholesky(self.gram), np.float64)
+        steps: list[Callable[[], Floats]] = [
+            partial(np.linalg.cholesky, self.gram),
+            partial(self._weights, factor, validation),
+            partial(self._weights, factor[: self.local, : self.local], local_validation),
+        ]
+        landmark_factor, weights, local_weights = run(call, steps, self.n_jobs)
         ridge = choice.shrinkage * self.local_variance
         accuracy, novelty = np.nan, np.empty(0)
         if validation:
@@ -147,8 +154,8 @@ class _ModelSelection:
             similarity,
             *choice,
             accuracy,
-            self._weights(factor, validation),
-            self._weights(factor[: self.local, : self.local], local_validation),
+            weights,
+            local_weights,
             factor,
             whiten(factor, self.classes.means),
             landmark_factor,

@@ -83,11 +83,12 @@ def _search(
     vectors: Vectors, sketches: NDArray[np.uint16], codes: Codes, rows: Codes, n_jobs: int | None
 ) -> Codes:
     """Pair each of the rows with its near copies, among images that all differ."""
-    candidates = by_texture = _nominate(vectors, codes, rows, _BY_TEXTURE)
+    kinds = [(vectors, _BY_TEXTURE)]
     if sketches.size:  # another exposure can change the vector more than another specimen does
         parts = (_details(sketches[some]) for some in spans(len(sketches), 4096))
-        details = np.concatenate([part.reshape(len(part), -1) for part in parts])
-        candidates = np.hstack([by_texture, _nominate(details, codes, rows, _BY_SKETCH)[:, 1:]])
+        kinds.append((np.concatenate([part.reshape(len(part), -1) for part in parts]), _BY_SKETCH))
+    by_texture, *more = run(lambda kind: _nominate(kind[0], codes, rows, kind[1]), kinds, n_jobs)
+    candidates = np.hstack([by_texture, *(found[:, 1:] for found in more)])
 
     def confirm(some: slice) -> Mask:
         own, others = rows[some], candidates[some]

@@ -12,10 +12,10 @@ from .._features.embedding import Embedding
 from .._features.recipes import latest_recipe
 from .._io.raster import Raster
 from .._scenes.drawing import Drawing, render
-from .._scenes.maps import MapGrid, Scorer, check_map_sizes, map_grid, texture_drawing
+from .._scenes.maps import MapGrid, Scorer, map_grid, texture_drawing
 from .._scenes.painting import Painter
 from .._scenes.sampling import sample_windows
-from .._scenes.walk import Tile
+from .._scenes.walk import Tile, check_window_sizes
 from .._utils.checks import check_count
 from .._utils.progress import Progress, in_stages
 from .._utils.threads import check_n_jobs
@@ -110,7 +110,7 @@ def find_textures(
     """A drawing of each slice that ``rasters`` opens, from one clustering of them all."""
     if check_count("n_textures", n_textures) > MAX_TEXTURES:
         raise ValueError(f"n_textures is {n_textures}, past the limit of {MAX_TEXTURES}.")
-    window, stride = check_map_sizes(window, stride)
+    window, stride = check_window_sizes(window, stride)
     # With no labels to weigh it, the pooled key's noise in small windows splits coarse textures.
     embedding = Embedding(1, illumination, oriented, recipe=latest_recipe().without("pooled"))
     check_n_jobs(n_jobs)

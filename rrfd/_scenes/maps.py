@@ -12,8 +12,6 @@ from scipy.special import softmax
 
 from .._features.local import key_length
 from .._io.raster import Raster
-from .._utils.checks import check_count
-from .._utils.limits import MIN_SIDE
 from .._utils.threads import run, spans
 from .._utils.types import Codes, Cuts, Floats
 from .boundaries import Planes, refine
@@ -53,10 +51,6 @@ class Match(NamedTuple):
 
 
 _ALIKE = Match()
-
-
-def check_map_sizes(window: object, stride: object) -> tuple[int, int]:
-    return check_count("window", window, MIN_SIDE), check_count("stride", stride)
 
 
 def map_grid(raster: Raster, window: int, stride: int, class_count: int, pooled: bool) -> MapGrid:

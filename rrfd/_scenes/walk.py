@@ -15,6 +15,8 @@ import numpy as np
 from .._core import kernels
 from .._features.local import whole_pools
 from .._io.raster import Raster
+from .._utils.checks import check_count
+from .._utils.limits import MIN_SIDE
 from .._utils.packing import triangle_index
 from .._utils.types import Box, Cuts, Floats, Mask
 from .wild import guarded_cell_sums, read_within_limits
@@ -97,6 +99,10 @@ class CellGrid(Grid):
     def covered(self, sites: Box) -> Box:
         """The image's own pixels under these cells."""
         return self.raster.own_pixels(self.working(sites))
+
+
+def check_window_sizes(window: object, stride: object) -> tuple[int, int]:
+    return check_count("window", window, MIN_SIDE), check_count("stride", stride)
 
 
 def cell_axes(raster: Raster, cell: int, halo: int) -> tuple[Axis, ...]:

@@ -13,14 +13,13 @@ from .._features.recipes import chosen_recipe
 from .._features.settings import Settings
 from .._io.raster import Raster
 from .._io.sources import Picture
-from .._utils.checks import check_count
 from .._utils.errors import ImageError
-from .._utils.limits import MIN_SIDE, check_result_size
+from .._utils.limits import check_result_size
 from .._utils.progress import Progress, counted
 from .._utils.threads import check_n_jobs, run_all
 from .._utils.types import Codes
 from .crops import Columns, Crops, DeferredDescriptors
-from .walk import Axis, Grid, Tile, affordable_cells, affordable_sites
+from .walk import Axis, Grid, Tile, affordable_cells, affordable_sites, check_window_sizes
 
 _LONGEST_DEFERRED_STRIDE = 32  # up to here, a window's share of the pixels is less than its keys
 
@@ -44,7 +43,8 @@ def describe_windows(
     """Describe every square window of one image.
 
     A window's Radon keys are those of its crop. Its local key comes from filtering the whole
-    image once, so near the window's edge it sees the pixels beyond.
+    image once, so near the window's edge it sees the pixels beyond. Where windows are close, the
+    result keeps a copy of the pixels, and makes the Radon keys only if they are asked for.
 
     Parameters
     ----------
@@ -88,7 +88,7 @@ def describe_windows(
     (5, 3)
     """
     settings = Settings(angle_step, bin_size, projection, local, downscale, chosen_recipe(recipe))
-    window, stride = check_count("window", window, MIN_SIDE), check_count("stride", stride)
+    window, stride = check_window_sizes(window, stride)
     check_n_jobs(n_jobs)
     raster = Raster.open(image, mask, nodata, settings.downscale)
     grid = _window_grid(raster, window, stride, settings.recipe.pooled)

@@ -1,9 +1,12 @@
+import pickle
+
 import numpy as np
 import pytest
 import reference
 from textures import assert_alike, assert_local_key, assert_pooled_key, disc, texture
 
 import rrfd
+from rrfd._features import describing
 from rrfd._scenes import walk
 
 
@@ -43,3 +46,24 @@ def test_masked_windows():
 def test_a_window_must_fit():
     with pytest.raises(rrfd.ImageError, match="too small for window=64"):
         rrfd.describe_windows(np.ones((63, 200)))
+
+
+def test_vectors_need_no_window_to_be_projected(monkeypatch):
+    image, transformer = texture((64, 96, 3)), rrfd.RRFDTransformer()
+    complete = pickle.loads(pickle.dumps(rrfd.describe_windows(image, 32, 8)))
+    assert type(complete) is rrfd.Descriptors and complete.grid_shape == (5, 9)
+    monkeypatch.delattr(describing, "radon_keys")
+    vectors = transformer.fit(complete).transform(rrfd.describe_windows(image, 32, 8)[::2])
+    np.testing.assert_allclose(vectors, transformer.transform(complete)[::2], atol=1e-6)
+
+
+def test_keys_that_are_asked_for_later_are_of_the_image_as_it_was(tmp_path):
+    image = texture((64, 96, 3))
+    expected = rrfd.describe_windows(image, 32, 8, local=False)
+    windows = rrfd.describe_windows(image, 32, 8)
+    image[:] = 0
+    assert_alike(windows[[7, 3]], expected[[7, 3]])
+    rrfd.save(windows, tmp_path / "windows.rrfd")
+    loaded = rrfd.load(tmp_path / "windows.rrfd")
+    assert_alike(loaded, expected)
+    assert loaded.nbytes == windows.nbytes
