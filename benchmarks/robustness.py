@@ -1,7 +1,6 @@
 """Print the tables of docs/accuracy.md on changed images, sizes, novelty, masks, search, maps."""
 
 import argparse
-import time
 from functools import partial
 
 import numpy as np
@@ -232,19 +231,10 @@ def maps(data):
             (on_whole.predict_map, accuracy_score),
             (partial(rrfd.segment, n_textures=5), adjusted_rand_score),
         ):
-            start = time.perf_counter()
-            found = make(mosaic)
-            seconds = time.perf_counter() - start
-            figures[-1].append([100 * judge(layout.ravel(), found.ravel()), 1000 * seconds])
-    scores, times = np.transpose(figures)
-    rows = zip(
-        names, scores.mean(axis=1), scores.min(axis=1), times.max(axis=1).astype(int), strict=True
-    )
-    print_table(
-        "30 five-texture mosaics of brodatz-rotated, 512 × 512",
-        ["", "mean", "worst", "slowest (ms)"],
-        rows,
-    )
+            figures[-1].append(100 * judge(layout.ravel(), make(mosaic).ravel()))
+    rows = zip(names, np.mean(figures, axis=0), np.min(figures, axis=0), strict=True)
+    title = "30 five-texture mosaics of brodatz-rotated, 512 × 512"
+    print_table(title, ["", "mean", "worst"], rows)
 
 
 if __name__ == "__main__":
