@@ -111,7 +111,8 @@ def bench_dask(race, client, paths, tmp_path, job):
         remote = partial(rrfd.distributed.predict, model, many, client)
 
     def shards():
-        remote(output=tempfile.mkdtemp(dir=tmp_path), chunk_size=len(many) // 8)
+        size = len(many) // 8 + 1  # so that no two are alike, as the second would be skipped
+        remote(output=tempfile.mkdtemp(dir=tmp_path), chunk_size=size)
 
     race(
         f"two Dask workers, {job}",

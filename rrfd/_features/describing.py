@@ -32,7 +32,7 @@ Result = TypeVar("Result")
 # Chunks depend on the images alone, never on n_jobs, so neither do the results.
 _PACK = 16  # images that fill the widest vector
 _CHUNK_IMAGES = 128
-_ENOUGH_PIXELS = 1 << 19
+_ENOUGH_PIXELS = 1 << 20
 _MOST_PIXELS = 1 << 21
 
 

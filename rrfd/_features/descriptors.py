@@ -12,8 +12,8 @@ from .._io.channels import common_channels, usual_depth
 from .._radon.keys import key_size
 from .._utils.packing import sub_triangle, triangle_index
 from .._utils.types import Floats, Mask
-from .recipes import Recipe, chosen_recipe
-from .settings import Settings
+from .recipes import Recipe
+from .settings import Settings, thumbnail_settings
 from .thumbnails import THUMBNAIL_KEYS
 
 # Which of a grey key's two values, the half difference and the half sum, each RGB value repeats.
@@ -160,15 +160,13 @@ class Descriptors:
 
     def _of_thumbnails(self) -> "Descriptors":
         """The Radon keys of the images' thumbnails, as if those had been described."""
-        recipe = chosen_recipe(self.settings.recipe.number)
-        settings = replace(self.settings, bin_size=1, local=False, recipe=recipe)
         shape = len(self), key_size(self.channels), THUMBNAIL_KEYS
         columns = {
             "counts": self.columns["thumbnail_counts"],
             "gaussians": self.columns["thumbnail_gaussians"].reshape(shape),
             "depths": self.columns["depths"],
         }
-        return Descriptors(settings, self.channels, columns)
+        return Descriptors(thumbnail_settings(self.settings), self.channels, columns)
 
     def _radon_only(self) -> "Descriptors":
         """These descriptors without the local key."""
@@ -178,7 +176,7 @@ class Descriptors:
         return Descriptors(settings, self.channels, columns, self.grid_shape)
 
 
-def _converted_keys(gaussians: Floats, channels: int) -> Floats:
+def _converted_keys(gaussians: NDArray[Any], channels: int) -> NDArray[Any]:
     """Grey keys as RGB, or RGB keys as grey: (images, values, keys)."""
     if channels == 3:
         return gaussians.take(np.r_[_RGB_FROM_GREY, 2 + sub_triangle(2, _RGB_FROM_GREY)], axis=1)

@@ -90,7 +90,7 @@ def cell_sums(
 def _pools_over(cuts: Cuts, size: int) -> Cuts:
     """The cuts of the pools that cover these cells."""
     start, stop = whole_pools(cuts[0], cuts[-1], size)
-    return np.append(np.arange(start, stop, kernels.POOL_SIDE, np.int64), stop)
+    return np.append(np.arange(start, stop, kernels.POOL_SIDE, dtype=np.int64), stop)
 
 
 def split_keys(sums: Floats, channels: int) -> dict[str, Floats]:

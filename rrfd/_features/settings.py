@@ -1,12 +1,13 @@
 """The settings that a descriptor is made with."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 
 from .._radon.settings import RadonSettings
 from .._utils.checks import check_count, check_flag
-from .recipes import Recipe, latest_recipe
+from .recipes import Recipe, chosen_recipe, latest_recipe
 
 
 @dataclass(frozen=True)
@@ -57,3 +58,9 @@ class Settings(RadonSettings):
                 f"Descriptors of recipe {other.recipe.number} lack statistics that recipe "
                 f"{self.recipe.number} needs; describe the images again."
             )
+
+
+@lru_cache(16)
+def thumbnail_settings(settings: Settings) -> Settings:
+    """The settings of the Radon keys that such descriptors hold of their images' thumbnails."""
+    return replace(settings, bin_size=1, local=False, recipe=chosen_recipe(settings.recipe.number))

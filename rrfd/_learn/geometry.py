@@ -1,6 +1,9 @@
 """Distances and whitening. They need NumPy alone, which lets a saved model start quickly."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from .._utils.threads import spans
 from .._utils.types import Floats
@@ -8,10 +11,15 @@ from .._utils.types import Floats
 _BLOCK = 64  # rows of a factor that are solved together
 
 
-def squared_distances(a: Floats, b: Floats) -> Floats:
+def squared_lengths(rows: NDArray[Any]) -> NDArray[Any]:
+    return np.asarray(np.einsum("ij,ij->i", rows, rows))
+
+
+def squared_distances(a: Floats, b: Floats, of_b: Floats | None = None) -> Floats:
+    """``of_b`` has b's squared lengths, if they are known."""
     squares: Floats = (-2 * a) @ b.T
-    squares += np.einsum("ij,ij->i", a, a)[:, None]
-    squares += np.einsum("ij,ij->i", b, b)
+    squares += squared_lengths(a)[:, None]
+    squares += squared_lengths(b) if of_b is None else of_b
     return np.maximum(squares, 0, out=squares)
 
 

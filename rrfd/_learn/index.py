@@ -12,6 +12,7 @@ from .._utils.checks import check_count
 from .._utils.limits import check_result_size
 from .._utils.threads import run, run_all, spans
 from .._utils.types import Floats, Vectors
+from .geometry import squared_lengths
 from .neighbours import Neighbours, candidates, merge, nearest
 from .vectoriser import Vectoriser
 
@@ -47,7 +48,7 @@ class Index:
             spare = total + total // 2 - count
             self._store = np.pad(self._store[:count], ((0, spare), (0, 0)))
             self._squares = np.pad(self._squares[:count], (0, spare))
-        self._store[count:total], self._squares[count:total] = vectors, _squares(vectors)
+        self._store[count:total], self._squares[count:total] = vectors, squared_lengths(vectors)
         self._blank_count += int(described._blank().sum())
         self.names += names
 
@@ -76,7 +77,7 @@ class Index:
     def _set_vectors(self, vectoriser: Vectoriser, vectors: NDArray[Any]) -> None:
         self.vectoriser = vectoriser
         self._store = vectors.astype(np.float32, copy=False)
-        self._squares = _squares(self._store)
+        self._squares = squared_lengths(self._store)
         self._blank_count = int(np.isnan(self._squares).sum())
 
     def _lacks_colour_of(self, described: Descriptors) -> bool:
@@ -92,12 +93,12 @@ class Index:
         colour, grey = self.vectoriser.in_colour(np.zeros_like(self.vectors[:1]))
         shared = np.isin(colour.names, self.vectoriser.names)
         vectors = colour.transform(described, n_jobs)
-        colour_distance = np.sqrt(_squares((vectors - grey)[:, ~shared]))
+        colour_distance = np.sqrt(squared_lengths((vectors - grey)[:, ~shared]))
         return vectors[:, shared].astype(np.float32), colour_distance
 
     def _search(self, queries: Vectors, count: int, n_jobs: int | None) -> Neighbours:
         """Screen each block in float32, then measure exactly all that rounding could hide."""
-        own, eps = _squares(queries), np.finfo(np.float32).eps
+        own, eps = squared_lengths(queries), np.finfo(np.float32).eps
 
         def search_block(some: slice) -> Neighbours:
             numbers = np.arange(some.start, some.stop)
@@ -115,12 +116,8 @@ class Index:
             exact = np.empty(len(rows))
             for part in spans(len(rows), 1024):
                 gaps = queries[rows[part]].astype(np.float64) - stored[columns[part]]
-                exact[part] = np.sqrt(_squares(gaps))
+                exact[part] = np.sqrt(squared_lengths(gaps))
             return nearest(rows, numbers[columns], exact, min(count, len(stored)))
 
         blocks = spans(len(self), min(_BLOCK_ROWS, _BLOCK_ENTRIES // len(queries)))
         return reduce(partial(merge, count=count), run(search_block, blocks, n_jobs))
-
-
-def _squares(vectors: NDArray[Any]) -> NDArray[Any]:
-    return np.asarray(np.einsum("ij,ij->i", vectors, vectors))

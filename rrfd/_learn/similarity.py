@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._utils.types import Codes, Floats, Vectors
-from .geometry import squared_distances
+from .geometry import squared_distances, squared_lengths
 
 LANDMARKS = 1024
 ANCHORS = 256
@@ -74,9 +74,14 @@ class Similarity:
         heights = (np.flatnonzero(panel.any(axis=1)).max(initial=0) + 1 for panel in panels)
         return [panel[:height].copy() for panel, height in zip(panels, heights, strict=True)]
 
+    @cached_property
+    def _landmark_squares(self) -> Floats:
+        return squared_lengths(self.landmarks)
+
     def features(self, vectors: Vectors, distances: Floats | None) -> tuple[Floats, Floats]:
         """The features, and how familiar each image is: 1 near a landmark, falling to 0."""
-        local = np.asarray(squared_distances(self.points(vectors), self.landmarks), np.float64)
+        local = squared_distances(self.points(vectors), self.landmarks, self._landmark_squares)
+        local = local.astype(np.float64, copy=False)
         excess = np.maximum((local / self.spacings).min(axis=1) / _REACH, 1)
         both = (
             local if distances is None else np.hstack([local, np.sqrt(distances / self.radon_unit)])
