@@ -179,7 +179,8 @@ class Descriptors:
 def _converted_keys(gaussians: NDArray[Any], channels: int) -> NDArray[Any]:
     """Grey keys as RGB, or RGB keys as grey: (images, values, keys)."""
     if channels == 3:
-        return gaussians.take(np.r_[_RGB_FROM_GREY, 2 + sub_triangle(2, _RGB_FROM_GREY)], axis=1)
+        repeated = np.r_[_RGB_FROM_GREY, 2 + sub_triangle(2, _RGB_FROM_GREY)]
+        return np.asarray(gaussians.take(repeated, axis=1))
     blocks = 6 + triangle_index(6).reshape(2, 3, 2, 3)
     covariances = (blocks[a, :, b].ravel() for a, b in ((0, 0), (1, 0), (1, 1)))
     groups = [np.arange(3), np.arange(3, 6), *covariances]
