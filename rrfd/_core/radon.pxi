@@ -170,9 +170,7 @@ cdef inline void transpose_square(
     cdef int i, _shuffle
     for i in range(LANES):
         rows[i] = vload(source + i * source_pitch)
-    for _shuffle in range(
-        <int>(LANES > 1) + <int>(LANES > 2) + <int>(LANES > 4) + <int>(LANES > 8)
-    ):
+    for _shuffle in range(LANE_BITS):
         for i in range(LANES // 2):
             zipped[2 * i] = vzip(rows[i], rows[i + LANES // 2], 0)
             zipped[2 * i + 1] = vzip(rows[i], rows[i + LANES // 2], 1)

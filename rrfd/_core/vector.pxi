@@ -7,6 +7,7 @@ cdef extern from "vector.h" nogil:
     enum:
         LANES
         DLANES
+        LANE_BITS
         PICK_REACH
         PICK_ALIGNMENT
     const bint HAS_AVX2

@@ -87,7 +87,7 @@ class Descriptors:
     @property
     def nbytes(self) -> int:
         """The bytes that the descriptors take when they are in memory."""
-        return sum(int(column.nbytes) for column in self.columns.values())
+        return len(self) * row_bytes(self.settings, self.channels)
 
     def __len__(self) -> int:
         return len(self.columns["depths"])
@@ -137,8 +137,11 @@ class Descriptors:
 
     def _blank(self) -> Mask:
         """Which rows are windows that had too little inside their mask to be described."""
-        counts = self.columns.get("thumbnail_counts", self.columns["counts"])
-        return np.asarray(~np.any(counts, axis=1))
+        return np.asarray(~self._telling_counts().any(axis=1))
+
+    def _telling_counts(self) -> NDArray[np.int64]:
+        """Counts of pairs that are zero only for blank rows, even with no whole image's keys."""
+        return np.asarray(self.columns.get("thumbnail_counts", self.columns["counts"]))
 
     def _sketches(self) -> NDArray[np.uint16]:
         """Each image's sketch, which has no length in a recipe without one."""

@@ -19,7 +19,7 @@ from .likeness import looks_of
 from .metric import Nuisance, vector_parts
 from .model_selection import fit_discriminant
 from .near_copies import join_groups, linked, near_copy_pairs
-from .similarity import Samples, spread_over_classes
+from .similarity import LANDMARKS, Samples, spread_over_classes
 
 _MOST_TRAINED = 4096  # rows in one fit
 _SET_ASIDE = 1.0  # the log odds against a label, past which the second fits do not learn from it
@@ -61,7 +61,7 @@ def audit_labels(
     if np.bincount(codes[used]).max() < 2:
         raise ValueError("Each class has one image, so no label can be checked against another.")
     codes = codes[used]
-    some = spread_over_classes(codes, max(_MOST_TRAINED // 4, len(classes)))
+    some = spread_over_classes(codes, max(LANDMARKS, len(classes)))
     embedding = embedding_for(described[used[some]], codes[some], embedding)[0]
     # A copy stays one when it is turned or re-exposed.
     invariant = replace(embedding, oriented=False, illumination="gain")

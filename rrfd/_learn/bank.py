@@ -12,7 +12,7 @@ from scipy.linalg.lapack import dtrtri
 from .._core import kernels
 from .._utils.threads import run, spans
 from .._utils.types import Codes, Floats, Mask, Vectors
-from .geometry import squared_distances
+from .geometry import squared_distances, squared_lengths
 
 _MOST_GAUSSIANS = (4, 8, 16)  # for each grid; finer grids have more windows to score
 _WINDOWS_EACH = 150  # the fewest, on average
@@ -108,7 +108,7 @@ def _squares(vectors: Vectors, means: Floats, factors: Floats, n_jobs: int | Non
 
     def measure(some: slice) -> Floats:
         whitened = ((vectors[some] - mean) @ factor.T for mean, factor in gaussians)
-        return np.column_stack([np.einsum("ij,ij->i", offsets, offsets) for offsets in whitened])
+        return np.column_stack(list(map(squared_lengths, whitened)))
 
     return np.concatenate(list(run(measure, spans(len(vectors), _TASK_WINDOWS), n_jobs)))
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from .._utils.types import Codes, Floats, Vectors
-from .geometry import squared_distances
+from .geometry import squared_distances, squared_lengths
 from .kernel_discriminant import KernelDiscriminant
 
 MAX_SUGGESTIONS = 10_000  # each costs a pass over the images' points
@@ -57,7 +57,7 @@ def most_instructive(chunks: Iterable[Floats], count: int) -> Codes:
 def _pick(rows: Vectors, count: int) -> Codes:
     """Pick greedily. An image loses worth as a pick comes nearer to it than any landmark is."""
     apart, points = rows[:, 1], np.ascontiguousarray(rows[:, 2:])
-    squares = np.einsum("ij,ij->i", points, points)
+    squares = squared_lengths(points)
     rate = rows[:, 0] / (apart + _SAME)
     gains, picks = rate * np.maximum(apart - _SAME, 0), []
     for _ in range(min(count, len(rows))):

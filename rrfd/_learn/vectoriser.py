@@ -108,7 +108,7 @@ class Vectoriser:
         colour = replace(self, embedding=replace(self.embedding, channels=3))
         # Whatever a grey image is like, its colour entries are those of a black one.
         black = Descriptors(self.settings, 3, empty_columns(self.settings, 3, (1,)))
-        black.columns.get("thumbnail_counts", black.columns["counts"])[:] = 1  # or it is blank
+        black._telling_counts()[:] = 1  # or it would be a blank window
         widened = colour.transform(black).astype(vectors.dtype).repeat(len(vectors), axis=0)
         widened[:, np.isin(colour.names, self.names)] = vectors
         return colour, widened

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._features.describing import describe_pictures
-from .._features.descriptors import Descriptors, as_rows, empty_columns, row_bytes
+from .._features.descriptors import Descriptors, as_rows, empty_columns
 from .._features.recipes import Recipe
 from .._features.settings import Settings
 from .._io.sources import Picture, source
@@ -81,10 +81,6 @@ class DeferredDescriptors(Descriptors):
     @property
     def _depth(self) -> int:
         return self._ready._depth
-
-    @property
-    def nbytes(self) -> int:
-        return len(self) * row_bytes(self.settings, self.channels)
 
     def __len__(self) -> int:
         return len(self._ready)

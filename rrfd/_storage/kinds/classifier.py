@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..._features.embedding import Embedding
+from ..._features.settings import thumbnail_settings
 from ..._learn.classifier import Anchors, Classifier
 from ..._learn.copy_counts import NearCopies
 from ..._learn.footprint import Footprint
@@ -87,7 +88,7 @@ def _unpack(reader: Reader) -> Classifier:
     anchors = grey = None
     if header["anchors"] is not None:
         described = unpack_descriptors(reader, header["anchors"], "anchor_")
-        compared = replace(settings, bin_size=1) if settings.recipe.has_thumbnail else settings
+        compared = thumbnail_settings(settings) if settings.recipe.has_thumbnail else settings
         compared.check_matches(described.settings, ignore=["local"])
         anchors = Anchors(described, embedding)
     if "grey" in header:

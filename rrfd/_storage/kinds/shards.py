@@ -62,10 +62,6 @@ class ShardedDescriptors(Descriptors):
     def _depth(self) -> int:
         return usual_depth([shard.depth for shard in self.shards], np.diff(self.starts))
 
-    @property
-    def nbytes(self) -> int:
-        return len(self) * row_bytes(self.settings, self.channels)
-
     def __len__(self) -> int:
         return int(self.starts[-1])
 
