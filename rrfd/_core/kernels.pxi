@@ -1,7 +1,7 @@
 # All kernels. baseline.pyx, avx2.pyx and avx512.pyx each compile this for one instruction set.
 
 cimport cython
-from libc.stdlib cimport realloc
+from libc.stdlib cimport free, realloc
 from libc.string cimport memcpy, memset
 
 import numpy as np
@@ -27,3 +27,5 @@ include "grids.pxi"
 include "surroundings.pxi"
 include "strangeness.pxi"
 include "votes.pxi"
+include "filters.pxi"
+include "patches.pxi"

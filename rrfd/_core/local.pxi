@@ -17,6 +17,11 @@ def sum_count(int channels):
     return DIRECTIONS + triangle(value_count(channels), 0)
 
 
+def outline_count(int channels):
+    """The length of a key's outline: the direction sums, the values' and the intensity's square."""
+    return DIRECTIONS + value_count(channels) + 1
+
+
 cdef noinline_void sum_block(
     Tall* tall, Width* diagonal, const float* table, Py_ssize_t vectors, int first, int second,
     int count, double* sums,
@@ -93,6 +98,31 @@ cdef void sum_products(
             sum_blocks(<Three*>NULL, table, vectors, 1 + i * side, count, sums)
 
 
+cdef inline void add_lines(
+    const float* lines, int count, Py_ssize_t width, double* sums
+) noexcept nogil:
+    cdef float found[16]
+    cdef int k
+    sum_lines(lines, TABLE_PITCH, count, width, found)
+    for k in range(count):
+        sums[k] += found[k]
+
+
+cdef void sum_columns(float* table, Py_ssize_t rows, Py_ssize_t step, int count) noexcept nogil:
+    """Add each value's rows to its first. After the last value, put the intensity's squares."""
+    cdef Py_ssize_t value, i, row
+    cdef vfloat total, one
+    cdef const float* line
+    for value in range(count, -1, -1):
+        line = table + (value if value < count else 1) * TABLE_PITCH
+        for i in range(step // LANES):
+            total = vsplat(0)
+            for row in range(rows):
+                one = vload(line + row * step + i * LANES)
+                total += one if value < count else one * one
+            vstore(table + value * TABLE_PITCH + i * LANES, total)
+
+
 @cython.final
 cdef class LocalSums:
     """The memory and the loops that sum the local key over a grid of cells."""
@@ -104,11 +134,13 @@ cdef class LocalSums:
     cdef Py_ssize_t size  # of a cell's sums
     cdef float mixing[MAX_CHANNELS * MAX_CHANNELS]
     cdef int count
+    cdef bint outline
 
-    def __cinit__(self, Batch batch, const double[:, ::1] mixing):
+    def __cinit__(self, Batch batch, const double[:, ::1] mixing, bint outline):
         cdef bint masked = any([batch.images[i].mask != NULL for i in range(batch.count)])
         copy_mixing(mixing, batch.channels, self.mixing)
-        self.count, self.size = value_count(batch.channels), sum_count(batch.channels)
+        self.count, self.outline = value_count(batch.channels), outline
+        self.size = outline_count(batch.channels) if outline else sum_count(batch.channels)
         self.pyramid_memory = Scratch(4 * pyramid_floats(
             min(batch.width, <Py_ssize_t>MAX_READ), batch.channels, masked
         ))
@@ -178,6 +210,8 @@ cdef class LocalSums:
             pixel_values(
                 p, y - p.top, rows, x - p.left, stop - x, self.table, TABLE_PITCH, step, &pools
             )
+            if self.outline:
+                sum_columns(self.table, rows, step, self.count)
             start = max(x, xs[0])
             while sums != NULL and start < min(stop, xs[xs.shape[0] - 1]):
                 cell = first_pool(&xs[0], cell, start)
@@ -193,13 +227,17 @@ cdef class LocalSums:
         double* sums,
     ) noexcept nogil:
         """Add some columns of the table, or the `whole` of it, to a cell's sums."""
-        cdef float found[16]
         cdef const float* source = self.table - DIRECTIONS * TABLE_PITCH + start
         cdef float* out
         cdef Py_ssize_t value, row, x, vectors = steps(width, LANES)
-        sum_lines(source, TABLE_PITCH, DIRECTIONS, width, found)
-        for value in range(DIRECTIONS):
-            sums[value] += found[value]
+        if self.outline:
+            for row in range(steps(self.size, 16)):
+                add_lines(
+                    source + 16 * row * TABLE_PITCH, min(self.size - 16 * row, 16), width,
+                    sums + 16 * row,
+                )
+            return
+        add_lines(source, DIRECTIONS, width, sums)
         sums += <int>DIRECTIONS
         if whole:
             sum_products(self.table, rows * vectors, self.count, sums)
@@ -214,7 +252,9 @@ cdef class LocalSums:
         sum_products(self.gathered, steps(rows * width, LANES), self.count, sums)
 
 
-cdef void restore_units(double* sums, Py_ssize_t channels, double unit) noexcept nogil:
+cdef void restore_units(
+    double* sums, Py_ssize_t channels, double unit, bint outline
+) noexcept nogil:
     """Undo the image's scaling in one cell. Most values are roots, so they take the unit's root."""
     cdef double factors[MAX_VALUES]
     cdef int a, b, count = value_count(channels)
@@ -225,9 +265,11 @@ cdef void restore_units(double* sums, Py_ssize_t channels, double unit) noexcept
         sums[a] *= unit * unit
     sums += <int>DIRECTIONS
     for a in range(count):
-        for b in range(a + 1):
-            sums[b] *= factors[a] * factors[b]
-        sums += a + 1
+        for b in range(1 if outline else a + 1):
+            sums[0] *= factors[a] * factors[b]
+            sums += 1
+    if outline:
+        sums[0] *= unit * unit
 
 
 cdef bint rises(const int64_t[::1] cuts, int64_t least, int64_t most):
@@ -239,13 +281,14 @@ cdef bint rises(const int64_t[::1] cuts, int64_t least, int64_t most):
 
 def local_sums(
     Batch batch, const double[:, ::1] mixing, double[:, :, :, ::1] sums,
-    const int64_t[::1] ys, const int64_t[::1] xs,
+    const int64_t[::1] ys, const int64_t[::1] xs, bint outline,
     const int64_t[::1] pool_ys=None, const int64_t[::1] pool_xs=None,
 ):
     """Sum each cell between the rising cuts ys and xs into zeros: (images, rows, columns, sums).
 
     The intensity and the colour planes are those of the centred image. With the cuts of pools,
-    which cover the cells, each cell's pooled key follows its local key.
+    which cover the cells, each cell's pooled key follows its local key. With `outline`, the local
+    key's outline stands for it.
     """
     cdef Py_ssize_t i, tile, cell, rows = ys.shape[0] - 1, columns = xs.shape[0] - 1
     cdef bint pooled = pool_ys is not None and pool_xs is not None
@@ -256,7 +299,7 @@ def local_sums(
     cdef Py_ssize_t left = pool_xs[0], right = pool_xs[pool_xs.shape[0] - 1]
     if not (rises(ys, pool_ys[0], pool_ys[pool_ys.shape[0] - 1]) and rises(xs, left, right)):
         raise ValueError("the cuts must rise within the pools")
-    cdef LocalSums work = LocalSums(batch, mixing)
+    cdef LocalSums work = LocalSums(batch, mixing, outline)
     cdef Py_ssize_t local_size = work.size, width = strip_width(right - left)
     if pooled:
         work.add_pools(pool_ys, pool_xs)
@@ -276,7 +319,7 @@ def local_sums(
                 sum_pools(&work.pools, ys, xs, out + local_size, work.size)
                 memset(work.pools.sums, 0, 4 * FIELDS * work.pools.rows * work.pools.columns)
             for cell in range(rows * columns if unit != 1 else 0):
-                restore_units(out + cell * work.size, batch.channels, unit)
+                restore_units(out + cell * work.size, batch.channels, unit, outline)
                 if pooled:
                     restore_pooled_units(out + cell * work.size + local_size, unit)
 

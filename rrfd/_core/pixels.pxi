@@ -2,7 +2,7 @@
 
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport INFINITY, fabs, frexp, ldexp
-from libc.stdint cimport uint8_t, uint16_t
+from libc.stdint cimport uint16_t
 
 cpdef enum:
     MAX_CHANNELS = 16
@@ -139,7 +139,8 @@ cdef class Batch:
         cdef Py_ssize_t i
         self.count = len(pixels)
         self.height, self.width, self.channels = pixels[0].shape
-        self.owners = (pixels[:], masks[:])
+        masks = [mask if mask is None else np.ascontiguousarray(mask) for mask in masks]
+        self.owners = (pixels[:], masks)
         self.memory = Scratch(self.count * sizeof(Image))
         self.images = <Image*>self.memory.data
         memset(self.images, 0, self.count * sizeof(Image))
@@ -152,7 +153,7 @@ cdef class Batch:
                 if centred:
                     find_centre(self.images + i)
 
-    cdef int attach(self, Image* image, object pixels, const uint8_t[:, :] mask) except -1:
+    cdef int attach(self, Image* image, object pixels, const uint8_t[:, ::1] mask) except -1:
         """Point `image` at these pixels and this mask, after checking their layout."""
         cdef Py_buffer view
         PyObject_GetBuffer(pixels, &view, PyBUF_RECORDS_RO)
@@ -175,10 +176,8 @@ cdef class Batch:
         image.height, image.width, image.channels = self.height, self.width, self.channels
         image.scale = 1
         if mask is not None:
-            if mask.shape[0] != self.height or mask.shape[1] != self.width or (
-                self.width > 1 and mask.strides[1] != 1
-            ):
-                raise ValueError("the kernels need a mask of the image's shape, in packed rows")
+            if mask.shape[0] != self.height or mask.shape[1] != self.width:
+                raise ValueError("the kernels need a mask of the image's shape")
             image.mask = &mask[0, 0]
             image.mask_row_bytes = mask.strides[0]
         return 0

@@ -113,58 +113,59 @@ cdef inline float share_within(
     return <float>(min(cuts[j + 1], stop) - max(cuts[j], start)) / (cuts[j + 1] - cuts[j])
 
 
-cdef void sum_pool_row(
-    const Pools* p, Py_ssize_t i, Py_ssize_t j, float share, int64_t left, int64_t right,
-    double* out,
-) noexcept nogil:
-    """Add row i's pools from j on to a pooled key, each by its pixels between left and right."""
+cdef void add_pool(const float* sums, float weight, float* products, double* key) noexcept nogil:
+    """Add a share of one pool's phasors to a pooled key, and of its values' products to those."""
     cdef float values[POOL_PITCH]
-    cdef float products[POOL_VALUES * POOL_PITCH]
-    cdef const float* sums
-    cdef float weight
     cdef int a, b, level
+    for level in range(LEVELS):
+        for a in range(2 * PHASORS):
+            key[2 * PHASORS * level + a] += weight * sums[4 + level * LEVEL_FIELDS + a]
     memset(values, 0, sizeof(values))
-    memset(products, 0, sizeof(products))
-    while j < p.columns and p.xs[j] < right:
-        sums = p.sums + (i * p.columns + j) * FIELDS
-        weight = share * share_within(p.xs, j, left, right)
-        j += 1
-        if sums[0] == 0:
-            continue
-        for level in range(LEVELS):
-            for a in range(2 * PHASORS):
-                out[2 * PHASORS * level + a] += weight * sums[4 + level * LEVEL_FIELDS + a]
-        pool_values(sums, values)
-        for a in range(POOL_VALUES):
-            for b in range(steps(a + 1, LANES)):
-                accumulate(
-                    products + a * POOL_PITCH + b * LANES,
-                    vsplat(weight * sums[0] * values[a]) * vload(values + b * LANES),
-                )
-    out += <int>PHASOR_SUMS
+    pool_values(sums, values)
+    for a in range(POOL_VALUES):
+        for b in range(steps(a + 1, LANES)):
+            accumulate(
+                products + a * POOL_PITCH + b * LANES,
+                vsplat(weight * sums[0] * values[a]) * vload(values + b * LANES),
+            )
+
+
+cdef void move_products(float* products, double* key) noexcept nogil:
+    cdef int a, b
+    key += <int>PHASOR_SUMS
     for a in range(POOL_VALUES):
         for b in range(a + 1):
-            out[b] += products[a * POOL_PITCH + b]
-        out += a + 1
+            key[b] += products[a * POOL_PITCH + b]
+        key += a + 1
+    memset(products, 0, 4 * POOL_VALUES * POOL_PITCH)
 
 
 cdef void sum_pools(
     const Pools* p, const int64_t[::1] ys, const int64_t[::1] xs, double* out, Py_ssize_t size
 ) noexcept nogil:
     """Add each pool to the cells that it overlaps. Their pooled keys lie `size` values apart."""
-    cdef Py_ssize_t row, column, i = 0, j, columns = xs.shape[0] - 1
+    cdef float products[POOL_VALUES * POOL_PITCH]
+    cdef Py_ssize_t row, column, i, j, top = 0, left, waiting = 0
+    cdef const float* sums
     cdef float share
+    memset(products, 0, sizeof(products))
     for row in range(ys.shape[0] - 1):
-        i = first_pool(p.ys, max(i - 1, 0), ys[row])
-        while i < p.rows and p.ys[i] < ys[row + 1]:
-            share, j = share_within(p.ys, i, ys[row], ys[row + 1]), 0
-            for column in range(columns):
-                j = first_pool(p.xs, j, xs[column])
-                sum_pool_row(
-                    p, i, j, share, xs[column], xs[column + 1],
-                    out + (row * columns + column) * size,
-                )
-            i += 1
+        top, left = first_pool(p.ys, top, ys[row]), 0
+        for column in range(xs.shape[0] - 1):
+            left = first_pool(p.xs, left, xs[column])
+            for i in range(top, first_pool(p.ys, top, ys[row + 1] - 1) + 1):
+                if waiting >= 16:  # float32 would round longer sums
+                    move_products(products, out)
+                    waiting = 0
+                for j in range(left, first_pool(p.xs, left, xs[column + 1] - 1) + 1):
+                    sums = p.sums + (i * p.columns + j) * FIELDS
+                    share = share_within(p.ys, i, ys[row], ys[row + 1])
+                    share *= share_within(p.xs, j, xs[column], xs[column + 1])
+                    if sums[0] != 0:
+                        add_pool(sums, share, products, out)
+                        waiting += 1
+            move_products(products, out)
+            out, waiting = out + size, 0
 
 
 cdef void restore_pooled_units(double* key, double unit) noexcept nogil:

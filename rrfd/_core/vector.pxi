@@ -1,7 +1,6 @@
 # The vector types of vector.h. Cython takes them for numbers, so `a += x * y` works on all lanes.
 
-from libc.stdint cimport int32_t, uintptr_t
-from libc.stdlib cimport free, malloc
+from libc.stdint cimport int32_t, uint8_t, uintptr_t
 
 cdef extern from "vector.h" nogil:
     enum:
@@ -193,19 +192,17 @@ cdef inline double dot(const double* a, const double* b, Py_ssize_t count) noexc
 
 @cython.final
 cdef class Scratch:
-    """Uninitialised memory that starts on a cache line and is freed with the object."""
+    """Uninitialised memory that starts on a cache line and is freed with the object.
 
-    cdef void* block
+    NumPy asks for huge pages, without which a large block's page faults make threads queue.
+    """
+
+    cdef uint8_t[::1] block
     cdef void* data
 
     def __cinit__(self, size_t size):
-        self.block = malloc(size + 64)
-        if self.block == NULL:
-            raise MemoryError
-        self.data = <void*>((<uintptr_t>self.block + 63) & ~(<uintptr_t>63))
-
-    def __dealloc__(self):
-        free(self.block)
+        self.block = np.empty(size + 64, np.uint8)
+        self.data = <void*>((<uintptr_t>&self.block[0] + 63) & ~(<uintptr_t>63))
 
 
 cdef Scratch zeroed(size_t size):

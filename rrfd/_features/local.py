@@ -2,14 +2,19 @@
 
 from functools import cache, lru_cache, reduce
 from operator import iadd
+from typing import Literal
 
 import numpy as np
 
 from .._core import kernels
+from .._utils.packing import triangle_index
 from .._utils.threads import run, run_all, spans
 from .._utils.types import Cuts, Floats
 
 _TASK_PIXELS = 1 << 19
+
+# What is summed: the local key, that and the pooled key, or only the local key's outline.
+Key = Literal["local", "pooled", "outline"]
 
 
 @cache
@@ -48,9 +53,10 @@ def local_key(batch: "kernels.Batch", pooled: bool, n_jobs: int | None) -> Float
 
     def strip(pools: slice) -> Floats:
         cuts = down[pools.start : pools.stop + 1], across
-        whole = (side[[0, -1]] for side in cuts)
+        ys, xs = (side[[0, -1]] for side in cuts)
+        chosen = cuts if pooled else ()
         sums = np.zeros((batch.count, 1, 1, key_length(batch.channels, pooled)))
-        kernels.local_sums(batch, mixing(batch.channels), sums, *whole, *(cuts if pooled else ()))
+        kernels.local_sums(batch, mixing(batch.channels), sums, ys, xs, False, *chosen)
         return sums[:, 0, 0]
 
     rows = max(256, _TASK_PIXELS // batch.width)
@@ -67,24 +73,30 @@ def whole_pools(start: int, stop: int, size: int) -> tuple[int, int]:
     return start - start % kernels.POOL_SIDE, min(stop + -stop % kernels.POOL_SIDE, size)
 
 
-def cell_sums(
-    batch: "kernels.Batch", ys: Cuts, xs: Cuts, pooled: bool, n_jobs: int | None
-) -> Floats:
+def cell_sums(batch: "kernels.Batch", ys: Cuts, xs: Cuts, key: Key, n_jobs: int | None) -> Floats:
     """One image's sums over the cells between the cuts: (rows, columns, sums).
 
     Pools count from the image's corner, so they do not depend on the cells.
     """
-    out = np.zeros((len(ys) - 1, len(xs) - 1, key_length(batch.channels, pooled)))
+    channels, pooled, outline = batch.channels, key == "pooled", key == "outline"
+    length = kernels.outline_count(channels) if outline else key_length(channels, pooled)
+    out = np.zeros((len(ys) - 1, len(xs) - 1, length))
     # An even number of strips, of about 256 pixels, keeps threads equally busy.
     count = 2 * -(-int(ys[-1] - ys[0]) // 512)
 
     def strip(rows: slice) -> None:
         cuts = ys[rows.start : rows.stop + 1], xs
         pools = map(_pools_over, cuts, (batch.height, batch.width)) if pooled else ()
-        kernels.local_sums(batch, mixing(batch.channels), out[None, rows], *cuts, *pools)
+        kernels.local_sums(batch, mixing(channels), out[None, rows], *cuts, outline, *pools)
 
     run_all(strip, spans(len(out), -(-len(out) // count)), n_jobs)
     return out
+
+
+def outlines(sums: Floats, channels: int) -> Floats:
+    """The outlines of these local keys, as ``kernels.outline_count`` describes them."""
+    index = kernels.DIRECTIONS + triangle_index(kernels.value_count(channels))
+    return np.asarray(sums.take(np.r_[: kernels.DIRECTIONS, index[0], index[1, 1]], axis=-1))
 
 
 def _pools_over(cuts: Cuts, size: int) -> Cuts:

@@ -10,8 +10,7 @@ from .sources import Picture
 
 def make_batch(pictures: list[Picture], centred: bool = True) -> "kernels.Batch":
     """Hand pictures of one shape to the kernels, once their values are known to be usable."""
-    masks = [p.mask if p.mask is None else np.ascontiguousarray(p.mask) for p in pictures]
-    batch = kernels.Batch([p.pixels for p in pictures], masks, centred)
+    batch = kernels.Batch([p.pixels for p in pictures], [p.mask for p in pictures], centred)
     for picture, peak in zip(pictures, batch.peaks(), strict=True):
         if peak == np.inf:
             raise ImageError(

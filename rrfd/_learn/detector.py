@@ -17,7 +17,8 @@ from .._io.sources import Source
 from .._scenes.brightness import Scaling
 from .._scenes.defects import Defect, DefectFinder, highest_heat
 from .._scenes.drawing import Drawing, pieces
-from .._scenes.heat import HEAT_REACH, enlarged, heat
+from .._scenes.filters import enlarged
+from .._scenes.heat import HEAT_REACH, heat
 from .._scenes.inspection import Frame, frame_of, inspection_grid, tile_grids, window_distances
 from .._scenes.walk import CellGrid, Tile
 from .._utils.progress import Progress, counted

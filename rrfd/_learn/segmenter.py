@@ -1,6 +1,5 @@
 """A fitted segmenter: a class for each pixel, from a small network on its features."""
 
-import math
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -15,17 +14,12 @@ from .._io.sources import Source
 from .._scenes.brightness import Scaling
 from .._scenes.drawing import Drawing
 from .._scenes.exposure import Exposures
+from .._scenes.filters import gaussian_taps
 from .._scenes.painting import Painter
 from .._scenes.pixel_features import Network, PixelFeatures
 from .._scenes.walk import CellGrid, Tile
 from .._utils.threads import run_all, spans
 from .._utils.types import Vectors
-
-
-def gaussian_taps(deviation: float) -> Vectors:
-    radius = math.ceil(3 * deviation)
-    taps = np.exp(-0.5 * (np.arange(-radius, radius + 1) / (deviation or 1)) ** 2)
-    return np.asarray(taps / taps.sum(), np.float32)
 
 
 @dataclass(frozen=True)

@@ -10,18 +10,18 @@ looks a bounded distance, so a tile with a wide enough halo gives what the whole
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.ndimage import gaussian_filter, maximum_filter, minimum_filter
 from scipy.sparse import csr_array
 
+from .._utils.threads import even_spans, run
 from .._utils.types import Codes, Floats, Mask
+from .cells import BlockSums, Outlines
+from .evidence import cell_evidence
+from .filters import Planes, blurred, largest_within, likeliest, smoothed
 from .patches import PATCH, Patches
 from .spikes import around, find_spikes
-from .walk import CellSums
-
-Planes = NDArray[np.float32]  # (classes, rows, columns)
 
 # For each round, the weight of a cell's own log odds, and how much a cell beside another class
 # teaches. At first the regions are impure, so the evidence is faint, and small ones must grow. The
@@ -29,49 +29,59 @@ Planes = NDArray[np.float32]  # (classes, rows, columns)
 _ROUNDS = ((1.0, 0.05), (1.0, 0.05), (0.5, 0.0))
 _ITERATIONS = 8
 _NEIGHBOURS = 6.0  # the weight of the neighbours' beliefs
-_MAX_LOG_ODDS = 12.0  # the most log odds that one cell can give against a texture
+_SMOOTHING = np.array([1, 6, 15, 20, 15, 6, 1], np.float32) * np.float32(1 / 64)  # 1.2 cells wide
 _BARRED = np.float32(-30)  # the log odds of a class that may not spread to a cell
-_RIDGE = 0.01
 _MIN_AREA = 1 / 8  # of a window, for a region to be classified again
+_TASK_REGIONS = 256
+
+
+class Judge(NamedTuple):
+    """What classifies regions again: the keys of a tile's blocks, and what labels such keys."""
+
+    blocks: BlockSums
+    classify: Callable[[Floats], Codes]
 
 
 def refine(
     labels: Codes,
-    cells: CellSums,
+    cells: Outlines,
     patches: Patches,
-    classify: Callable[[Floats], Codes] | None,
+    judge: Judge | None,
     cell: int,
     window: int,
+    n_jobs: int | None,
 ) -> tuple[Codes, Planes]:
     """From the label that windows gave each cell, to some classes and each cell's belief in them.
 
-    ``classify`` labels local keys; without it, no region is classified again. A cell is ``cell``
-    pixels wide, and a window ``window`` cells.
+    Without a ``judge``, no region is classified again. A cell is ``cell`` pixels wide, and a window
+    ``window`` cells.
     """
+    if labels.min() == labels.max():
+        return _members(labels)
     kept = _unfit_cells(cells, cell, window)
     weights = (cells.pixels / cell**2 * ~kept).astype(np.float32)
-    values = patches.split(cells.means().transpose(2, 0, 1))
+    values = patches.means(cells, n_jobs)
     for done, (evidence_weight, rim_weight) in enumerate(_ROUNDS):
-        if done and classify:
-            labels = _classify_regions(labels, weights, cells, patches, classify, window)
+        if done and judge:
+            labels = _classify_regions(labels, weights, patches, judge, window, n_jobs)
         present, start = _members(labels)
         if len(present) == 1:
             return present, start
-        interior = minimum_filter(labels, 3) == maximum_filter(labels, 3)
+        interior = np.add(*largest_within(np.array([labels, -labels]), 1)) == 0
         seeds = start * (weights * np.where(interior, 1, np.float32(rim_weight)))
         # Blurring lets a class that few windows saw learn from all that those windows cover.
-        nearby = gaussian_filter(seeds, window / 4, radius=(window + 1) // 2, axes=(1, 2))
+        nearby = blurred(seeds, window / 4, (window + 1) // 2)
         # A class may only spread as far as a window that saw it reaches.
         allowed = nearby > 0
-        evidence = _evidence(values, nearby * weights, allowed, patches)
-        unary = evidence_weight * gaussian_filter(evidence * weights, 0.5, radius=1, axes=(1, 2))
+        evidence = cell_evidence(values, nearby * weights, allowed, patches, n_jobs)
+        unary = blurred(evidence * (evidence_weight * weights), 0.5, 1)
         unary += _BARRED * ~allowed
         belief = np.where(kept | ~allowed.any(axis=0), start, _mean_field(start, unary, weights))
-        labels = present[belief.argmax(axis=0)]
+        labels = present[likeliest(belief)]
     return present, belief
 
 
-def _unfit_cells(cells: CellSums, cell: int, window: int) -> Mask:
+def _unfit_cells(cells: Outlines, cell: int, window: int) -> Mask:
     """The cells that keep their windows' labels and teach nothing, as a spike rules them."""
     spikes = find_spikes(cells)
     # The inside of a wide fill is flat, and as wild as its edge.
@@ -85,63 +95,19 @@ def _members(labels: Codes) -> tuple[Codes, Planes]:
     return present, (labels == present[:, None, None]).astype(np.float32)
 
 
-def _smooth(planes: Planes) -> Planes:
-    """A binomial filter about 1.2 cells wide; several times faster than SciPy's Gaussian."""
-    planes = np.pad(planes, ((0, 0), (3, 3), (3, 3)), "edge")
-    for _ in range(6):
-        planes = planes[:, 1:] + planes[:, :-1]
-    for _ in range(6):
-        planes = planes[..., 1:] + planes[..., :-1]
-    return planes / np.float32(4**6)
-
-
 def _mean_field(belief: Planes, unary: Planes, weights: Planes) -> Planes:
     """Let each cell's belief follow its own log odds and its neighbours' beliefs."""
     odds, pull = np.exp(unary), np.float32(_NEIGHBOURS) * weights
     for _ in range(_ITERATIONS):
-        belief = odds * np.exp(_smooth(belief * pull))
-        belief /= belief.sum(axis=0)
+        belief = smoothed(belief * pull, _SMOOTHING)
+        np.exp(belief, out=belief)
+        belief *= odds
+        belief *= 1 / belief.sum(axis=0)
     return belief
 
 
-def _evidence(values: Floats, seeds: Planes, allowed: Mask, patches: Patches) -> Planes:
-    """Each cell's log odds for each class against its best, by its patch's linear discriminant.
-
-    ``values`` is the cells' means, split into patches. The discriminant is fitted to the cells of
-    the nine patches around, which ``seeds`` weights for each class.
-    """
-    candidates, shares = patches.split(allowed), patches.split(seeds).astype(np.float64)
-    contested = np.flatnonzero(candidates.any(axis=2).sum(axis=1) > 1)
-    by_cell = values.swapaxes(1, 2)
-    sizes = patches.pool(shares.sum(axis=2, keepdims=True))[contested]
-    sums = patches.pool(shares @ by_cell)[contested]
-    products = patches.pool(values * shares.sum(axis=1, keepdims=True) @ by_cell)[contested]
-
-    total = np.maximum(sizes.sum(axis=1, keepdims=True), 1e-30)
-    means, middle = sums / np.maximum(sizes, 1e-30), sums.sum(axis=1, keepdims=True) / total
-    squares = products.diagonal(axis1=1, axis2=2)[:, None] / total
-    # The last terms stand for rounding, and for a value that is zero throughout.
-    unit = np.sqrt(np.maximum(squares - middle**2, 0) + 1e-11 * squares + 1e-200)
-    scatter = (products - sums.swapaxes(1, 2) @ means) / total / unit / unit.swapaxes(1, 2)
-    means = (means - middle) / unit
-    ridge = _RIDGE * np.eye(values.shape[1])
-    directions = np.linalg.solve(scatter + ridge, means.swapaxes(1, 2)).swapaxes(1, 2)
-    scores = directions / unit @ (values[contested] - middle.swapaxes(1, 2))
-    scores -= np.sum(means * directions, axis=2, keepdims=True) / 2
-    scores[~candidates[contested] | (sizes == 0)] = -1e300
-
-    evidence = np.where(candidates, 0, np.float32(-_MAX_LOG_ODDS))
-    evidence[contested] = np.maximum(scores - scores.max(axis=1, keepdims=True), -_MAX_LOG_ODDS)
-    return patches.join(evidence)
-
-
 def _classify_regions(
-    labels: Codes,
-    weights: Planes,
-    cells: CellSums,
-    patches: Patches,
-    classify: Callable[[Floats], Codes],
-    window: int,
+    labels: Codes, weights: Planes, patches: Patches, judge: Judge, window: int, n_jobs: int | None
 ) -> Codes:
     """Near boundaries, label each part of a patch anew, with the like-labelled cells around it."""
     present, members = _members(labels)
@@ -152,24 +118,30 @@ def _classify_regions(
         flat = np.bincount(part_of.ravel(), amounts.ravel(), patches.count * count)
         return np.asarray(flat, np.float64).reshape(-1, count)
 
-    own = totals(weights)
+    # The filters carry a little of each texture across its boundary, so deep cells count most.
+    depth = np.take_along_axis(smoothed(members, _SMOOTHING), codes[None], 0)[0] ** 5
+    blocks = judge.blocks
+    depth = blocks.least(depth * (weights > 0))
+    own, deep = totals(weights), patches.pool(totals(depth * weights))
     areas = patches.pool(own)
     mixed = np.count_nonzero(areas, axis=1, keepdims=True) > 1
-    patch, code = np.nonzero(mixed & (own > 0) & (areas >= _MIN_AREA * window**2))
+    patch, code = np.nonzero(mixed & (own * deep > 0) & (areas >= _MIN_AREA * window**2))
     if not len(patch):
         return labels
-    # The filters carry a little of each texture across its boundary, so deep cells count most.
-    depth = np.take_along_axis(_smooth(members), codes[None], 0)[0] ** 5 * (weights > 0)
+    block_of, keys = blocks.of_cells().ravel(), blocks.sums.reshape(-1, blocks.sums.shape[2])
+    shares = depth.ravel() / np.bincount(block_of)[block_of]
+    from_blocks = csr_array((shares, (part_of.ravel(), block_of)), (own.size, len(keys)))
+    scales = window**2 / deep[patch, code]
     neighbours = patches.neighbours(patch)
-    region, place = np.nonzero(neighbours >= 0)
-    parts, which = np.unique(neighbours[region, place] * count + code[region], return_inverse=True)
-    from_cells = csr_array(
-        (depth.ravel(), (part_of.ravel(), np.arange(labels.size))), (own.size, labels.size)
-    )
-    scales = window**2 / patches.pool(totals(depth * weights))[patch, code]
-    from_parts = csr_array((scales[region], (region, which)), (len(patch), len(parts)))
-    sums = from_parts @ (from_cells[parts] @ cells.sums.reshape(labels.size, -1))
+
+    def classify(some: slice) -> Codes:
+        region, place = np.nonzero(neighbours[some] >= 0)
+        each = neighbours[some][region, place] * count + code[some][region]
+        parts, which = np.unique(each, return_inverse=True)
+        from_parts = csr_array((scales[some][region], (region, which)))
+        return judge.classify(from_parts @ (from_blocks[parts] @ keys))
 
     verdicts = np.tile(present, (patches.count, 1))
-    verdicts[patch, code] = classify(sums)
+    found = run(classify, even_spans(len(patch), _TASK_REGIONS), n_jobs)
+    verdicts[patch, code] = np.concatenate(list(found))
     return np.where(weights > 0, verdicts.ravel()[part_of], labels)

@@ -2,26 +2,22 @@
 
 import math
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
+from .._core import kernels
 from .._io.raster import Raster
 from .._utils.threads import spans
 from .._utils.types import Box, Floats
 from .wild import read_within_limits
 
-_SIDE = 8
+_SIDE = kernels.PATCH_SIDE
 _PATCHES = 1024  # sampled from one image
 _BOX_SIDE = 256
 _BOXES_A_SIDE = 6
 _SCAN_SIDE = 1024
 _FENCE = 5  # a patch this many central ranges beyond the rest is a fault, and is ignored
-
-_SECOND, _INNER = np.diff(np.eye(_SIDE), 2), np.eye(_SIDE)[:, 1:-1]
-_LAPLACIAN = np.kron(_SECOND, _INNER) + np.kron(_INNER, _SECOND)  # of a patch's inner pixels
 
 
 class Scaling(NamedTuple):
@@ -80,16 +76,5 @@ def _boxes_along(size: int, downscale: int) -> list[slice]:
 
 def _patches_in(raster: Raster, box: Box, step: int) -> Floats:
     """Every ``step``-th patch of a box, each way, of those that are wholly inside the mask."""
-    picture = read_within_limits(raster, box)
-
-    def patches(values: NDArray[Any]) -> NDArray[Any]:
-        return sliding_window_view(values, (_SIDE, _SIDE), (0, 1))[:: step * _SIDE, :: step * _SIDE]
-
-    chosen = patches(picture.pixels)
-    if picture.mask is not None:
-        chosen = chosen[patches(picture.mask).all(axis=(2, 3))]
-    with np.errstate(invalid="ignore", over="ignore"):  # make_batch reports what is not finite
-        intensity = chosen.reshape(-1, raster.channels, _SIDE**2).mean(axis=1, dtype=np.float64)
-        detail = np.abs(intensity @ _LAPLACIAN).mean(axis=1)
-        moments = np.column_stack([intensity.mean(axis=1), intensity.std(axis=1), detail])
-    return np.asarray(moments[np.isfinite(moments).all(axis=1)])
+    pixels, mask = read_within_limits(raster, box)[:2]
+    return kernels.measure_patches(kernels.Batch([pixels], [mask], centred=False), step)

@@ -10,13 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
+from .._core import kernels
 from .._features.local import key_length
 from .._io.raster import Raster
-from .._utils.threads import run, spans
+from .._utils.threads import even_spans, run
 from .._utils.types import Codes, Cuts, Floats
-from .boundaries import Planes, refine
+from .boundaries import Judge, refine
+from .cells import block_edges, windows_about
 from .cut_outs import cut_out_keys
 from .drawing import Drawing
+from .filters import Planes
 from .painting import Painter
 from .patches import PATCH, Patches
 from .trust import blend
@@ -27,16 +30,21 @@ Scorer = Callable[[Floats, Floats], Floats]
 
 TASK_WINDOWS = 512
 _LEAST_STEP = 8  # pixels between windows; closer ones make a noisier map
+_FINE_CELL = 8  # pixels; the keys of cells up to this side are summed in blocks of four
 _TIE_BREAK = 1e-3
 _ROOMY_TILE = 160  # cells a side; a tile smaller than this spends the difference on its halo
 
 
 @dataclass(frozen=True)
 class MapGrid(CellGrid):
-    """Cells with windows over them, which are ``window`` cells wide and ``step`` cells apart."""
+    """Cells with windows over them, which are ``window`` cells wide and ``step`` cells apart.
+
+    The windows' edges are those of blocks, which are ``block`` cells wide.
+    """
 
     window: int
     step: int
+    block: int
 
 
 class Match(NamedTuple):
@@ -62,13 +70,16 @@ def map_grid(raster: Raster, window: int, stride: int, class_count: int, pooled:
     # Closer windows would share most of their pixels, and the cells place the boundaries.
     # Farther than half their side apart, all could miss a region of their own size.
     step = max(1, window_cells // 4, min(round(max(stride, _LEAST_STEP) / cell), window_cells // 2))
-    side = affordable_cells(8 * (key_length(raster.channels, pooled) + 4 * class_count))
+    # Blocks can tip a doubtful region, so saved models of recipe 1, which has no pools, get none.
+    block = 2 if pooled and cell <= _FINE_CELL and window_cells % 2 == step % 2 == 0 else 1
+    floats = key_length(raster.channels, pooled) // block**2 + 4 * class_count
+    side = affordable_cells(8 * (floats + (block > 1) * kernels.outline_count(raster.channels)))
     halo = window_cells + PATCH
     tile_sites = max(8, min(side - 2 * halo, affordable_sites(raster, cell)))
     # What a halo cuts off fades with distance, but adds up over the many seams of small tiles.
     halo = max(halo, min(halo + 4 * PATCH, (min(side, _ROOMY_TILE) - tile_sites) // 2))
     axes = cell_axes(raster, cell, halo)
-    return MapGrid(raster, axes, tile_sites, pooled, cell, window_cells, step)
+    return MapGrid(raster, axes, tile_sites, pooled, cell, window_cells, step, block)
 
 
 def texture_drawing(
@@ -97,22 +108,19 @@ def _classify_tile(
     grid: MapGrid, tile: Tile, scorer: Scorer, match: Match, n_jobs: int | None
 ) -> Planes:
     """Classify a tile's windows and move the boundaries; returns each cell's probabilities."""
-    cells = tile.local_key(n_jobs, alone=match.cut_out)
     (rows, row_of), (columns, column_of) = (_lattice(side, grid.step) for side in tile.cells)
+    down, across = map(windows_about, (rows, columns), tile.shape, [grid.window] * 2)
+    edges = list(map(_block_edges, tile.cells, (down, across), [grid] * 2))
+    blocks = None if match.cut_out else tile.local_key(n_jobs, edges)
+    cells = tile.outlines(n_jobs, blocks)
 
     def score_windows(some: slice) -> Floats:
-        if match.cut_out:
-            sides = map(_window_pixels, (rows[some], columns), tile.cuts, tile.box, [grid] * 2)
-            return scorer(*cut_out_keys(tile.picture, list(product(*sides)), grid.pooled))
-        return scorer(cells.windows(rows[some], columns, grid.window), cells.centres)
+        if blocks:
+            return scorer(blocks.boxes(down[some], across), blocks.centres)
+        sides = map(_window_pixels, (rows[some], columns), tile.cuts, tile.box, [grid] * 2)
+        return scorer(*cut_out_keys(tile.picture, list(product(*sides)), grid.pooled))
 
-    def classify(sums: Floats) -> Codes:
-        def labels(some: slice) -> Codes:
-            return np.asarray(scorer(sums[some], cells.centres).argmax(axis=1))
-
-        return np.concatenate(list(run(labels, spans(len(sums), TASK_WINDOWS // 2), n_jobs)))
-
-    strips = spans(len(rows), max(1, TASK_WINDOWS // len(columns)))
+    strips = even_spans(len(rows), max(1, TASK_WINDOWS // len(columns)))
     scores = np.concatenate(list(run(score_windows, strips, n_jobs)))
     window_of = row_of[:, None] * len(columns) + column_of
     patches = Patches(window_of.shape, tuple(side.start for side in tile.cells))
@@ -120,9 +128,11 @@ def _classify_tile(
     # Odds that have faded to even must still name their class in float32.
     odds += _TIE_BREAK * ((labels[:, None] == np.arange(odds.shape[1])) - odds)
     windows = odds.astype(np.float32).T[:, window_of]
-    # The cells' sums see past a region's edge, which a model of cut-outs would misread.
-    again = None if match.cut_out else classify
-    classes, belief = refine(labels[window_of], cells, patches, again, grid.cell, grid.window)
+    # Blocks see past a region's edge, which a model of cut-outs would misread.
+    judge = blocks and Judge(blocks, lambda sums: scorer(sums, blocks.centres).argmax(axis=1))
+    classes, belief = refine(
+        labels[window_of], cells, patches, judge, grid.cell, grid.window, n_jobs
+    )
     regions = np.zeros_like(windows)
     regions[classes] = belief
     inside = (cells.pixels / grid.cell**2).astype(np.float32)
@@ -143,3 +153,9 @@ def _lattice(cells: slice, step: int) -> tuple[Codes, Codes]:
     """
     numbers = np.arange(cells.start, cells.stop) // step
     return np.unique(numbers) * step + step // 2 - cells.start, numbers - numbers[0]
+
+
+def _block_edges(cells: slice, windows: Cuts, grid: MapGrid) -> Cuts:
+    """Along one axis of a tile, the lattice's blocks, cut again where a window moved inwards."""
+    first, count = grid.step // 2 - grid.window // 2 - cells.start, cells.stop - cells.start
+    return np.union1d(block_edges(windows, count), np.arange(first % grid.block, count, grid.block))

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from .._utils.checks import check_choice
 from .._utils.threads import run_all, spans
 from .._utils.types import Box, Codes, Floats
+from .filters import likeliest
 
 OUTPUTS = ("labels", "indices", "probabilities")
 
@@ -44,18 +45,19 @@ class Painter:
         down, across = (
             _interpolation(side, positions) for side, positions in zip(box, middles, strict=True)
         )
-        classes = np.arange(self.class_count) if self.values is None else _rivals(probabilities)
-        planes = probabilities[classes]
 
         def strip(rows: slice) -> None:
             near = np.flatnonzero(down[rows].any(axis=0))
-            enlarged = down[rows][:, near] @ (planes[:, near] @ across.T)
+            planes = probabilities[:, near]
+            classes = np.s_[:] if self.values is None else _rivals(planes)
+            wide = planes[classes].reshape(-1, planes.shape[2]) @ across.T
+            enlarged = down[rows][:, near] @ wide.reshape(-1, len(near), len(across))
             if self.values is None:
                 out[rows] = enlarged.transpose(1, 2, 0)
             else:
-                out[rows] = self.values[classes].take(_likeliest(enlarged))
+                out[rows] = self.values[classes].take(likeliest(enlarged))
 
-        height = max(1, min(64, (1 << 22) // (len(planes) * len(across))))
+        height = max(1, min(64, (1 << 22) // (self.class_count * len(across))))
         run_all(strip, spans(len(out), height), n_jobs)
 
 
@@ -70,12 +72,3 @@ def _interpolation(pixels: slice, middles: Floats) -> NDArray[np.float32]:
     cells = np.arange(len(middles))
     at = np.interp(np.arange(pixels.start, pixels.stop) + 0.5, middles, cells)
     return np.asarray(np.maximum(1 - np.abs(at[:, None] - cells), 0), np.float32)
-
-
-def _likeliest(belief: NDArray[np.float32]) -> Codes:
-    """The first axis's argmax, which NumPy's own finds slowly."""
-    best, top = np.zeros(belief.shape[1:], np.intp), belief[0]
-    for k in range(1, len(belief)):
-        np.putmask(best, belief[k] > top, k)
-        np.maximum(top, belief[k], out=top)
-    return best

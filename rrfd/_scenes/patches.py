@@ -4,8 +4,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
-from .._utils.types import Codes
+from .._utils.threads import run_all, spans
+from .._utils.types import Codes, Floats
+from .cells import Outlines
 
 PATCH = 8  # cells a side
 
@@ -35,6 +38,24 @@ class Patches:
         squares = padded.reshape(len(planes), self.shape[0], PATCH, self.shape[1], PATCH)
         return squares.transpose(1, 3, 0, 2, 4).reshape(self.count, len(planes), PATCH**2)
 
+    def means(self, cells: Outlines, n_jobs: int | None) -> Floats:
+        """The cells' mean values as (patches, cells, values), with zeros beyond the tile."""
+        (top, _), (left, _) = self._margins
+        (height, width), (rows, columns) = cells.pixels.shape, self.shape
+        size = Outlines(cells.sums[:0]).means().shape[2]
+        out = np.empty((rows, columns, PATCH, PATCH, size))
+
+        def strip(some: slice) -> None:
+            first, count = some.start * PATCH - top, some.stop - some.start
+            held = slice(max(first, 0), min(first + count * PATCH, height))
+            padded = np.zeros((count * PATCH, columns * PATCH, size))
+            place = np.s_[held.start - first : held.stop - first, left : left + width]
+            padded[place] = Outlines(cells.sums[held]).means()
+            out[some] = padded.reshape(count, PATCH, columns, PATCH, size).swapaxes(1, 2)
+
+        run_all(strip, spans(rows, 2), n_jobs)
+        return out.reshape(self.count, PATCH**2, size)
+
     def join(self, values: NDArray[Any]) -> NDArray[Any]:
         """The inverse of ``split``."""
         squares = values.reshape(*self.shape, -1, PATCH, PATCH).transpose(2, 0, 3, 1, 4)
@@ -51,6 +72,14 @@ class Patches:
         pooled[:, 1:] += down[:, :-1]
         pooled[:, :-1] += down[:, 1:]
         return pooled.reshape(values.shape)
+
+    def pool_at(self, values: Floats, patches: Codes) -> Floats:
+        """What ``pool`` gives for these patches alone."""
+        around = self.neighbours(patches)
+        held = around >= 0
+        starts = np.r_[0, held.sum(axis=1).cumsum()]
+        adder = csr_array((np.ones(starts[-1]), around[held], starts), (len(patches), self.count))
+        return np.reshape(adder @ values.reshape(self.count, -1), (-1, *values.shape[1:]))
 
     def neighbours(self, patches: Codes) -> Codes:
         """The nine patches that ``pool`` adds for each of these, with -1 beyond the tile."""

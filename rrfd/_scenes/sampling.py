@@ -10,12 +10,14 @@ from scipy.ndimage import maximum_filter, uniform_filter
 
 from .._core import kernels
 from .._features.embedding import Embedding
+from .._features.local import outlines
 from .._utils.progress import Progress, counted
 from .._utils.threads import run, spans
 from .._utils.types import Codes, Cuts, Floats, Mask, Vectors
+from .cells import Outlines, block_edges, windows_about
 from .maps import TASK_WINDOWS, MapGrid
 from .spikes import around, find_spikes
-from .walk import CellSums, Tile
+from .walk import Tile
 
 _SAMPLES = 4096
 _SHIFTS = np.array([(0, 0), (0, 1), (1, 0), (0, -1), (-1, 0)])
@@ -81,37 +83,44 @@ def _sample_tile(
     grid: MapGrid, tile: Tile, embedding: Embedding, places: Codes, reach: int, n_jobs: int | None
 ) -> _Part:
     """Sample the cells at (slice, row, column) ``places``, with neighbours ``reach`` cells away."""
-    cells = tile.local_key(n_jobs)
     (ys, row), (xs, column) = (
         np.unique((at - held.start + reach * shifts[:, None]).ravel(), return_inverse=True)
         for at, held, shifts in zip(places[1:], tile.cells, _SHIFTS.T, strict=True)
     )
-    sums = cells.windows(ys, xs, grid.window)
+    windows = [windows_about(*axis, grid.window) for axis in zip((ys, xs), tile.shape, strict=True)]
+    blocks = tile.local_key(n_jobs, list(map(block_edges, windows, tile.shape)))
+    sums = blocks.boxes(*windows)
     which = (row * len(xs) + column).reshape(len(_SHIFTS), -1)
     used = sums[which[0], kernels.DIRECTIONS] > 0
-    facts = _facts(grid, cells, ys, xs, sums)[which[:, used]]
+    facts = _facts(sums, blocks.centres)
+    facts["spoiled"] = _spoiled(grid, tile.outlines(n_jobs, blocks), ys, xs)
+    facts = facts[which[:, used]]
     distinct, copies = np.unique(which[:, used], return_inverse=True)
 
     def embed(some: slice) -> Vectors:
-        return embedding.windows(sums[distinct[some]], cells.centres, 0)
+        return embedding.windows(sums[distinct[some]], blocks.centres, 0)
 
     vectors = np.concatenate(list(run(embed, spans(len(distinct) or 1, TASK_WINDOWS), n_jobs)))
     return _Part(places[:, used], facts, vectors[copies.reshape(facts.shape)])
 
 
-def _facts(grid: MapGrid, cells: CellSums, ys: Cuts, xs: Cuts, sums: Floats) -> NDArray[np.void]:
-    """What ``_usable`` needs to know of the windows about these cells, whose keys are ``sums``."""
-    windows, facts = CellSums(sums[None], cells.centres), np.empty(len(sums), _FACTS)
-    facts["pixels"], facts["flat"] = windows.pixels[0], windows.flat[0]
-    facts["brightness"] = windows.means()[0, :, 0] + cells.centres[0]
-    facts["deviation"] = np.sqrt(windows.intensity_variances()[0])
+def _facts(sums: Floats, centres: Floats) -> NDArray[np.void]:
+    """What ``_usable`` needs to know of windows, as far as their keys tell it."""
+    windows, facts = Outlines(outlines(sums, len(centres))), np.empty(len(sums), _FACTS)
+    facts["pixels"], facts["flat"] = windows.pixels, windows.flat
+    facts["brightness"] = windows.means()[:, 0] + centres[0]
+    facts["deviation"] = np.sqrt(windows.intensity_variances())
+    return facts
+
+
+def _spoiled(grid: MapGrid, cells: Outlines, ys: Cuts, xs: Cuts) -> Mask:
+    """Which of the windows about these cells a spike rules."""
     spikes = find_spikes(cells)
     # Spikes in nearly every window, for some way around, are a texture of spots.
     spiked = maximum_filter(spikes, grid.window).astype(np.float64)
     spotted = uniform_filter(spiked, 4 * grid.window + 1, mode="constant") > _SPOTTED_SHARE
     spoiled = maximum_filter(around(spikes, grid.cell), grid.window + 1) & ~spotted
-    facts["spoiled"] = spoiled.take(ys, 0, mode="clip").take(xs, 1, mode="clip").ravel()
-    return facts
+    return np.asarray(spoiled.take(ys, 0, mode="clip").take(xs, 1, mode="clip").ravel())
 
 
 def _usable(facts: NDArray[np.void]) -> Mask:

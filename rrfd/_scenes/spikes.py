@@ -5,12 +5,12 @@ from scipy.ndimage import grey_opening, maximum_filter
 
 from .._core import kernels
 from .._utils.types import Mask
-from .walk import CellSums
+from .cells import Outlines
 
 _MIN_RATIO = 300  # of a spike's energy to its surroundings'; 17 times the contrast
 
 
-def find_spikes(cells: CellSums) -> Mask:
+def find_spikes(cells: Outlines) -> Mask:
     """The cells that hold a point or an edge of far more contrast than any texture beside it."""
     # Coarser levels would smear a point over many cells. An opening keeps what is three cells wide.
     energy = cells.intensity_variances() + cells.sums[..., 0] / np.maximum(cells.pixels, 1)

@@ -6,9 +6,8 @@ the windows around bear them out. Elsewhere the windows' own probabilities stand
 """
 
 import numpy as np
-from scipy.ndimage import gaussian_filter, uniform_filter
 
-from .boundaries import Planes
+from .filters import Planes, blurred, smoothed
 from .patches import PATCH
 
 # The windows' mean probability for the regions that they lie in, at which trust starts and is full.
@@ -35,15 +34,13 @@ def blend(
     lead = np.maximum(windows.max(axis=0) - even, 0) / (1 - even + 1e-6)
     say = (lead + 1e-4) * (inside + 1e-6)
     agreed = np.sum(regions * windows, axis=0)
-    agreement = uniform_filter(say * agreed, side) / uniform_filter(say, side)
-    sureness = gaussian_filter(say, window / 2, truncate=2) / gaussian_filter(
-        inside + 1e-6, window / 2, truncate=2
-    )
+    agreement = np.divide(*smoothed(np.array([say * agreed, say]), np.ones(side, np.float32)))
+    sureness = np.divide(*blurred(np.array([say, inside + 1e-6]), window / 2, window))
     allowance = np.interp(shortfall, _SHORTFALLS, _ALLOWANCES)
     trust = np.interp(agreement + allowance, _AGREEMENTS, _TRUSTS)
     trust *= np.minimum(sureness / _SURE_ENOUGH, 1)
-    smoothed = gaussian_filter(windows, _SMOOTHING * step, axes=(1, 2))
-    blended = smoothed + trust.astype(np.float32) * (regions - smoothed)
+    plain = blurred(windows, _SMOOTHING * step)
+    blended = plain + trust.astype(np.float32) * (regions - plain)
     # Where the two disagree, a window holds several classes, and says less about any one pixel.
     doubt = np.minimum(_DOUBT * (1 - agreement) ** 2, _MOST_DOUBT)
     return np.asarray(blended + doubt * (even - blended), np.float32)

@@ -5,20 +5,20 @@ the scores go.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._core import kernels
-from .._features.local import whole_pools
+from .._features.local import Key, outlines, whole_pools
 from .._io.raster import Raster
 from .._utils.checks import check_count
 from .._utils.limits import MIN_SIDE
-from .._utils.packing import triangle_index
-from .._utils.types import Box, Cuts, Floats, Mask
+from .._utils.types import Box, Cuts, Floats
+from .cells import BlockSums, Outlines
 from .wild import guarded_cell_sums, read_within_limits
 
 TILE_BYTES = 200 << 20  # of cell sums
@@ -134,58 +134,22 @@ class Tile:
             axis.cuts[cells.start : cells.stop + 1]
             for axis, cells in zip(grid.axes, self.cells, strict=True)
         ]
-        self.pooled = grid.pooled
+        self.shape, self.pooled = [len(cuts) - 1 for cuts in self.cuts], grid.pooled
         self.picture = read_within_limits(grid.raster, self.box)
 
-    def local_key(self, n_jobs: int | None, alone: bool = False) -> "CellSums":
-        """Sum the local key over each of the tile's cells; ``alone`` leaves out any pooled key."""
-        ys, xs = (cuts - side.start for cuts, side in zip(self.cuts, self.box, strict=True))
-        pooled = self.pooled and not alone
-        return CellSums(*guarded_cell_sums(self.picture, ys, xs, pooled, n_jobs))
+    def local_key(self, n_jobs: int | None, edges: list[Cuts] | None = None) -> BlockSums:
+        """Sum the keys over each of the tile's cells, or over the blocks between these cells."""
+        edges = edges or [np.arange(len(cuts)) for cuts in self.cuts]
+        key: Key = "pooled" if self.pooled else "local"
+        return BlockSums(*self._sum(edges, key, n_jobs), edges)
 
+    def outlines(self, n_jobs: int | None, blocks: BlockSums | None = None) -> Outlines:
+        """Each cell's outline. It is read from ``blocks`` if each of those is one cell."""
+        if blocks and list(blocks.sums.shape[:2]) == self.shape:
+            return Outlines(outlines(blocks.sums, len(blocks.centres)))
+        return Outlines(self._sum([slice(None)] * 2, "outline", n_jobs)[0])
 
-class CellSums(NamedTuple):
-    """The local key of each cell of a tile, (rows, columns, sums), and the centres they share."""
-
-    sums: Floats
-    centres: Floats
-
-    @property
-    def pixels(self) -> Floats:
-        """Each cell's count of inside pixels."""
-        return self.sums[..., kernels.DIRECTIONS]
-
-    @property
-    def flat(self) -> Mask:
-        """Which cells have no slope at all."""
-        return np.asarray(self.sums[..., 0] == 0)
-
-    def means(self) -> Floats:
-        """Each cell's mean values, from the centred intensity on: (rows, columns, values)."""
-        return self._mean_products(0, slice(1, None))
-
-    def intensity_variances(self) -> Floats:
-        mean, square = np.moveaxis(self._mean_products(1, slice(2)), 2, 0)
-        # The last term is the rounding in the sums, below which no variance can be told.
-        return np.asarray(np.maximum(square - mean**2, 0) + 1e-6 * square)
-
-    def _mean_products(self, value: int, others: slice) -> Floats:
-        """Each cell's mean of one value times some others. Value 0 is the constant one."""
-        index = triangle_index(kernels.value_count(len(self.centres)))[value, others]
-        return self.sums[..., kernels.DIRECTIONS + index] / np.maximum(self.pixels, 1)[..., None]
-
-    def boxes(self, rows: Cuts, columns: Cuts) -> Floats:
-        """The local key of each (start, stop) of ``rows`` with each of ``columns``, in cells."""
-        return kernels.box_sums(self.sums, rows, columns)
-
-    def windows(self, rows: Cuts, columns: Cuts, size: int) -> Floats:
-        """The local keys of the windows about these cells, moved inwards at the tile's edges.
-
-        A window is ``size`` cells wide. The result has a row for each, in row-major order.
-        """
-        ranges = []
-        for middles, count in zip((rows, columns), self.sums.shape, strict=False):
-            width = min(size, count)
-            starts = np.clip(middles - width // 2, 0, count - width).astype(np.int64)
-            ranges.append(np.stack([starts, starts + width], axis=1))
-        return self.boxes(*ranges).reshape(-1, self.sums.shape[2])
+    def _sum(self, edges: Sequence[Any], key: Key, n_jobs: int | None) -> tuple[Floats, Floats]:
+        sides = zip(self.cuts, edges, self.box, strict=True)
+        ys, xs = (cuts[chosen] - side.start for cuts, chosen, side in sides)
+        return guarded_cell_sums(self.picture, ys, xs, key, n_jobs)

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._core import kernels
-from .._features.local import cell_sums, plane_centres
+from .._features.local import Key, cell_sums, plane_centres
 from .._io.batches import make_batch
 from .._io.downscaling import block_means
 from .._io.raster import Raster
@@ -43,7 +43,7 @@ def read_within_limits(raster: Raster, box: Box) -> Picture:
 
 
 def guarded_cell_sums(
-    picture: Picture, ys: Cuts, xs: Cuts, pooled: bool, n_jobs: int | None
+    picture: Picture, ys: Cuts, xs: Cuts, key: Key, n_jobs: int | None
 ) -> tuple[Floats, Floats]:
     """The sums of the cells between the cuts, and their centres.
 
@@ -52,11 +52,12 @@ def guarded_cell_sums(
     batch = make_batch([picture])
     if scale := _scale_if_upset(picture, batch):
         centre, spread = scale
-        sums = _sums_by_magnitude(picture, centre, spread, ys, xs, pooled, n_jobs)
+        sums = _sums_by_magnitude(picture, centre, spread, ys, xs, key, n_jobs)
         batch = kernels.Batch([centre[None, None]], [None])  # one pixel is its own centre
     else:
-        sums = cell_sums(batch, ys, xs, pooled, n_jobs)
-    _floor_variances(sums, batch.channels)
+        sums = cell_sums(batch, ys, xs, key, n_jobs)
+    if key != "outline":
+        _floor_variances(sums, batch.channels)
     return sums, plane_centres(batch)[0]
 
 
@@ -98,12 +99,11 @@ def _sums_by_magnitude(
     spread: float,
     ys: Cuts,
     xs: Cuts,
-    pooled: bool,
+    key: Key,
     n_jobs: int | None,
 ) -> Floats:
     """Sum the cells about this centre; then the faint ones again, with large pixels clipped."""
-    mask = None if picture.mask is None else np.ascontiguousarray(picture.mask)
-    pixels = picture.pixels - centre
+    pixels, mask = picture.pixels - centre, picture.mask
     if mask is not None:
         pixels[~mask] = 0
     sizes = np.abs(pixels).max(axis=2)
@@ -111,7 +111,7 @@ def _sums_by_magnitude(
     peaks = np.maximum.reduceat(peaks, xs[:-1], axis=1)
 
     def summed() -> Floats:
-        return cell_sums(kernels.Batch([pixels], [mask], centred=False), ys, xs, pooled, n_jobs)
+        return cell_sums(kernels.Batch([pixels], [mask], centred=False), ys, xs, key, n_jobs)
 
     sums, peak = summed(), sizes.max()
     while (limit := peak / _MAX_RANGE) > spread and (faint := peaks <= limit).any():

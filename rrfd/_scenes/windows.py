@@ -148,7 +148,7 @@ def _sum_windows(out: Columns, rows: Codes, grid: Grid, tile: Tile, n_jobs: int 
 
     def strip(row: int) -> None:
         some = slice(rows[row, 0], rows[row, -1] + 1)
-        sums = cells.boxes(down[row : row + 1], across)[0]
+        sums = cells.boxes(down[row : row + 1], across)
         for name, values in split_keys(sums, grid.raster.channels).items():
             out[name][some] = values
         out["centres"][some] = cells.centres

@@ -96,6 +96,15 @@ def spans(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
+def even_spans(count: int, size: int) -> list[slice]:
+    """As ``spans``, but an even number of one size, which keeps threads equally busy.
+
+    What fills no more than half of one stays whole.
+    """
+    parts = 2 * -(-count // (2 * size)) if 2 * count > size else 1
+    return spans(count, -(-count // parts) or 1)
+
+
 def _run_in_pool(
     work: Callable[[Item], Result], items: Iterator[Item], threads: int
 ) -> Iterator[Result]:

@@ -201,3 +201,11 @@ def test_a_flat_image_is_one_texture(model, value):
     flat = np.full((100, 100, 3), value, np.uint8)
     assert not rrfd.segment(flat, 4).any()
     assert np.isfinite(model.predict_map(flat, output="probabilities")).all()
+
+
+@pytest.mark.parametrize(("window", "stride"), [(64, 8), (16, 4), (32, 4)])
+def test_blocks_give_the_map_that_single_cells_do(monkeypatch, model, window, stride):
+    image = IMAGE[:-3, :-9]  # so that the last windows move off the lattice
+    of_blocks = model.predict_map(image, window, stride)
+    monkeypatch.setattr(maps, "_FINE_CELL", 0)
+    assert np.mean(model.predict_map(image, window, stride) == of_blocks) > 0.99
