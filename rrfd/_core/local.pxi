@@ -8,6 +8,7 @@ ctypedef struct Five:
     char size[5]
 
 ctypedef fused Tall:
+    Two
     Three
     Five
 
@@ -58,8 +59,8 @@ cdef noinline_void sum_block(
                     totals[0][triangle(a, b)] += value * others[b]
             if not square:
                 totals[1][a] += value
-    vsum_each(totals[0], 3 * wide if square else triangle(high, 0), found[0])
-    vsum_each(totals[1], (high - 3) * wide if square else high, found[1])
+    vsum_each(totals[0], min(high, 3) * wide if square else triangle(high, 0), found[0])
+    vsum_each(totals[1], max(high - 3, 0) * wide if square else high, found[1])
     for a in range(high):
         if first + a < count:
             out = sums + triangle(first + a, 0)
@@ -92,7 +93,9 @@ cdef void sum_products(
         inside += vload(table + x * LANES)
     sums[0] += vsum(inside)
     for i in range(steps(count - 1, side)):
-        if LANES == 16 and count - 1 - i * side > 3:
+        if count - 1 - i * side <= 2:
+            sum_blocks(<Two*>NULL, table, vectors, 1 + i * side, count, sums)
+        elif LANES == 16 and count - 1 - i * side > 3:
             sum_blocks(<Five*>NULL, table, vectors, 1 + i * side, count, sums)
         else:
             sum_blocks(<Three*>NULL, table, vectors, 1 + i * side, count, sums)

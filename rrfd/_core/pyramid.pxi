@@ -11,6 +11,7 @@ cpdef enum:
 cdef enum:
     COLOUR_LEVELS = 3
     LOCAL_TILE = MAX_READ - 2 * HALO - 12  # the widest box, in whole vectors
+    BAND_ROWS = 8  # the most rows that are made together
     RING = 32  # rows in each ring buffer
     MIRRORED = 8  # values kept beyond each end of a row
     ROW_START = 16  # floats before a row, which leave room for the mirrored values
@@ -188,18 +189,21 @@ cdef void divide_by_mask(Pyramid* p, int level, Py_ssize_t y) noexcept nogil:
 
 cdef void make_rows(Pyramid* p, int level, Py_ssize_t stop) noexcept nogil:
     """Make a level's rows below `stop`, and the rows of the finer levels that they need."""
-    cdef Py_ssize_t y, plane
-    for y in range(p.rows_made[level], min(stop, p.height)):
+    cdef Py_ssize_t y, plane, start
+    while p.rows_made[level] < min(stop, p.height):
+        # A band of one plane at a time, so that each row is read again from the first cache.
+        start = p.rows_made[level]
+        p.rows_made[level] = min(start + BAND_ROWS, stop, p.height)
         if level == 0:
-            make_level_zero_row(p, y)
-        else:
-            make_rows(p, level - 1, y + (1 << level) + 1)
-            for plane in range(p.planes):
-                if level < levels_of(p, plane):
-                    make_smooth_row(p, plane, level, y)
-            if p.normalised != p.smoothed:
-                divide_by_mask(p, level, y)
-        p.rows_made[level] = y + 1
+            for y in range(start, p.rows_made[0]):
+                make_level_zero_row(p, y)
+            continue
+        make_rows(p, level - 1, p.rows_made[level] + (1 << level))
+        for plane in range(p.planes):
+            for y in range(start, p.rows_made[level] if level < levels_of(p, plane) else 0):
+                make_smooth_row(p, plane, level, y)
+        for y in range(start, p.rows_made[level] if p.normalised != p.smoothed else 0):
+            divide_by_mask(p, level, y)
 
 
 cdef inline void make_rows_around(Pyramid* p, Py_ssize_t y) noexcept nogil:

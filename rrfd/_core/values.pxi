@@ -8,7 +8,6 @@ cpdef enum:
 cdef enum:
     PER_COLOUR = 3  # two slopes and a Laplacian
     MAX_VALUES = 64
-    BAND_ROWS = 8  # the most rows whose values are made together
 
 cdef float[LEVELS] LEVEL_GAINS = [0.6, 1.2, 2.5, 5.0]
 
