@@ -1,19 +1,24 @@
 # Separable filters and linear enlargement, for maps on a grid of cells.
 
-cdef inline void merge_line(
-    const float* line, float tap, bint largest, Py_ssize_t count, unaliased out
+cdef inline void filter_lines(
+    const float* line, Py_ssize_t step, const float[::1] taps, bint largest, Py_ssize_t columns,
+    float* out,
 ) noexcept nogil:
-    cdef Py_ssize_t x
-    if largest:
-        for x in range(count):
-            out[x] = max(out[x], line[x])
-    else:
-        for x in range(count):
-            out[x] += tap * line[x]
+    """Weigh a line for each tap, `step` floats apart, or else take their largest values."""
+    cdef Py_ssize_t i, k, count = taps.shape[0]
+    cdef vfloat top
+    if not largest:
+        filter_down(line, step, &taps[0], 0, count, count, columns, out)
+        return
+    for i in range(steps(columns, LANES)):
+        top = vload(line + i * LANES)
+        for k in range(1, count):
+            top = vmax(top, vload(line + k * step + i * LANES))
+        vstore(out + i * LANES, top)
 
 
 def filter_planes(const float[:, :, ::1] planes, const float[::1] taps, bint largest):
-    """Weigh each plane by the taps, down and across, mirrored at its edges.
+    """Weigh each plane by the taps, across and down, mirrored at its edges.
 
     With `largest`, take the largest value under the taps instead.
     """
@@ -22,27 +27,24 @@ def filter_planes(const float[:, :, ::1] planes, const float[::1] taps, bint lar
         raise ValueError("a filter needs an odd number of taps, and some cells")
     result = np.empty((planes.shape[0], rows, columns), np.float32)
     cdef float[:, :, ::1] out = result
-    cdef Scratch memory = Scratch(4 * (columns + 2 * radius))
-    cdef float* down = <float*>memory.data + radius
-    cdef float start = -INFINITY if largest else 0
-    cdef float* across
-    cdef Py_ssize_t plane, y, x, k
+    cdef Py_ssize_t plane, y, x, pitch = round_up(columns, 16), margin = round_up(radius, 16)
+    cdef Scratch memory = zeroed(4 * ((rows + 2 * radius + 1) * pitch + 2 * margin))
+    cdef float* line = <float*>memory.data + margin
+    cdef float* across = line + pitch + margin + radius * pitch  # with mirrored rows around it
     with nogil:
         for plane in range(planes.shape[0]):
             for y in range(rows):
-                across = &out[plane, y, 0]
-                for x in range(columns):
-                    down[x] = across[x] = start
-                for k in range(2 * radius + 1):
-                    merge_line(
-                        &planes[plane, mirror(y + k - radius, rows), 0], taps[k], largest, columns,
-                        down,
-                    )
+                memcpy(line, &planes[plane, y, 0], 4 * columns)
                 for x in range(radius):
-                    down[-1 - x] = down[mirror(-1 - x, columns)]
-                    down[columns + x] = down[mirror(columns + x, columns)]
-                for k in range(2 * radius + 1):
-                    merge_line(down + k - radius, taps[k], largest, columns, across)
+                    line[-1 - x] = planes[plane, y, mirror(-1 - x, columns)]
+                    line[columns + x] = planes[plane, y, mirror(columns + x, columns)]
+                filter_lines(line - radius, 1, taps, largest, columns, across + y * pitch)
+            for x in range(2 * radius):
+                y = x - radius if x < radius else rows + x - radius
+                memcpy(across + y * pitch, across + mirror(y, rows) * pitch, 4 * pitch)
+            for y in range(rows):
+                filter_lines(across + (y - radius) * pitch, pitch, taps, largest, columns, line)
+                memcpy(&out[plane, y, 0], line, 4 * columns)
     return result
 
 

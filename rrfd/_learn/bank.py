@@ -3,22 +3,19 @@
 Each Gaussian stands for one look of a good part, such as its face, an edge or a glint.
 """
 
-from typing import Any, NamedTuple
-
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg.lapack import dtrtri
 
 from .._core import kernels
-from .._utils.threads import run, spans
+from .._utils.threads import run_all, spans
 from .._utils.types import Codes, Floats, Mask, Vectors
-from .geometry import squared_distances, squared_lengths
+from .geometry import k_means_step, squared_lengths
 
 _MOST_GAUSSIANS = (4, 8, 16)  # for each grid; finer grids have more windows to score
 _WINDOWS_EACH = 150  # the fewest, on average
 _LEAST_WINDOWS = 10
 _ROUNDS = 2
-_TASK_WINDOWS = 1024
+_CACHED_WINDOWS = 1024
 
 _SHRINKAGE = 0.2  # the least, of each covariance towards that of all the windows
 _RIDGE = 1e-3  # of the mean variance
@@ -28,62 +25,57 @@ _PRIOR_SCALE = 1 / 3
 _SPREAD_POWER = 0.5  # at 1, a wide Gaussian's distances would grow in step with its width
 
 
-class Bank(NamedTuple):
-    """``whiteners[k] @ [1, *vector]`` is the vector's offset from Gaussian k, in its own units.
-
-    Those are scaled so that the median good window is at distance one. ``pooled`` is the
-    covariance of all the windows.
-    """
-
-    whiteners: Vectors
-    pooled: Floats
-
-
 class GoodWindows:
     """One grid's windows, divided among Gaussians.
 
-    ``finer`` is the next finer grid's bank, and ``emphasis`` weighs the whitened entries.
+    ``finer`` is the next finer grid's pooled covariance, and ``emphasis`` weighs the whitened
+    entries.
     """
 
-    def __init__(
-        self, vectors: Vectors, grid: int, finer: Bank | None, emphasis: Floats, n_jobs: int | None
-    ) -> None:
-        self.emphasis, self.n_jobs = emphasis, n_jobs
-        self.centre = vectors.mean(axis=0)
+    def __init__(self, vectors: Vectors, grid: int, finer: Floats | None, emphasis: Floats) -> None:
+        self.emphasis, self.centre = emphasis, vectors.mean(axis=0)
         self.vectors = vectors - self.centre
         count = int(np.clip(len(vectors) // _WINDOWS_EACH, 1, _MOST_GAUSSIANS[grid]))
-        self.members = _k_means(self.vectors, count, n_jobs)
+        self.members = _k_means(self.vectors, count)
         for _ in range(_ROUNDS):
-            means, factors, spreads, _ = self._gaussians(np.ones(len(vectors), bool), finer)
-            squares = _squares(self.vectors, means, factors, n_jobs)
+            means, factors, spreads, _ = self._gaussians(np.ones(len(vectors), bool), finer, 1)
+            squares = _squares(self.vectors, means, factors)
             self.members = (squares + 2 * vectors.shape[1] * np.log(spreads)).argmin(axis=1)
 
-    def bank(self, kept: Mask, finer: Bank | None) -> Bank:
-        """The bank of these windows alone."""
-        means, factors, spreads, pooled = self._gaussians(kept, finer)
+    def bank(self, kept: Mask, finer: Floats | None, n_jobs: int | None) -> tuple[Vectors, Floats]:
+        """The whiteners of these windows alone, and their pooled covariance.
+
+        ``whiteners[k] @ [1, *vector]`` is the vector's offset from Gaussian k, in its own units.
+        Those are scaled so that the median good window is at distance one.
+        """
+        means, factors, spreads, pooled = self._gaussians(kept, finer, n_jobs)
         factors *= spreads[:, None, None] ** _SPREAD_POWER * self.emphasis[:, None]
-        some = self.vectors[kept][:: 1 + np.count_nonzero(kept) // 512]
-        usual = np.median(_squares(some, means, factors, 1).min(axis=1)) ** 0.5
+        some = self.vectors[np.flatnonzero(kept)[:: 1 + np.count_nonzero(kept) // 512]]
+        usual = np.median(_squares(some, means, factors).min(axis=1)) ** 0.5
         factors /= max(usual, 1)  # which is less only if the windows are all alike
         offsets = factors @ -(means + self.centre)[..., None]
         padding = (0, 0), (0, -len(pooled) % kernels.BLOCK_ROWS), (0, 0)
-        return Bank(
-            np.pad(np.concatenate([offsets, factors], 2, dtype=np.float32), padding), pooled
-        )
+        return np.pad(np.concatenate([offsets, factors], 2, dtype=np.float32), padding), pooled
 
-    def _gaussians(self, kept: Mask, finer: Bank | None) -> tuple[Floats, Floats, Floats, Floats]:
+    def _gaussians(
+        self, kept: Mask, finer: Floats | None, n_jobs: int | None
+    ) -> tuple[Floats, Floats, Floats, Floats]:
         """The means, the covariances' inverse factors, their spreads, and the pooled covariance.
 
         A spread is the geometric mean of a Gaussian's deviations, over that of the pooled ones.
         """
         size = self.vectors.shape[1]
-        parts = (kept & (self.members == k) for k in np.unique(self.members[kept]))
-        moments = run(lambda part: _moments(self.vectors[part]), parts, self.n_jobs)
-        counts, means, scatters = map(np.array, zip(*moments, strict=True))
+
+        def measure(k: int) -> tuple[int, Floats, Floats]:
+            return moments(self.vectors[kept & (self.members == k)])
+
+        present = np.flatnonzero(np.bincount(self.members[kept])).tolist()
+        counts, means, scatters = map(
+            np.array, zip(*run_all(measure, present, n_jobs), strict=True)
+        )
         apart = means - counts @ means / counts.sum()
         scatter = scatters.sum(axis=0) + apart.T * counts @ apart
-        prior = _PRIOR_SCALE * finer.pooled if finer else np.diag(scatter.diagonal()) / counts.sum()
-        pooled = (scatter + _PRIOR_WINDOWS * prior) / (counts.sum() + _PRIOR_WINDOWS)
+        pooled = pooled_covariance(counts.sum(), scatter, finer)
         floor = (_RIDGE * pooled.trace() / size + _LEAST_VARIANCE) * np.eye(size)
 
         used = counts >= min(_LEAST_WINDOWS, counts.max())
@@ -96,13 +88,20 @@ class GoodWindows:
         return means[used], factors, spreads[1:] / spreads[0], pooled
 
 
-def _moments(vectors: Vectors) -> tuple[int, Floats, Floats]:
-    mean = vectors.mean(axis=0, dtype=np.float64)
-    centred = vectors - mean
+def moments(vectors: Vectors) -> tuple[int, Floats, Floats]:
+    """The count, the mean and the scatter."""
+    centred = vectors.astype(np.float64)
+    centred -= (mean := np.ones(len(vectors)) @ centred / len(vectors))
     return len(vectors), mean, centred.T @ centred
 
 
-def _squares(vectors: Vectors, means: Floats, factors: Floats, n_jobs: int | None) -> Floats:
+def pooled_covariance(count: int, scatter: Floats, finer: Floats | None) -> Floats:
+    """The covariance of all a grid's windows, drawn towards that of the next finer grid."""
+    prior = np.diag(scatter.diagonal()) / count if finer is None else _PRIOR_SCALE * finer
+    return np.asarray((scatter + _PRIOR_WINDOWS * prior) / (count + _PRIOR_WINDOWS))
+
+
+def _squares(vectors: Vectors, means: Floats, factors: Floats) -> Floats:
     """Each vector's squared distance from each Gaussian."""
     gaussians = list(zip(means.astype(np.float32), factors.astype(np.float32), strict=True))
 
@@ -110,18 +109,11 @@ def _squares(vectors: Vectors, means: Floats, factors: Floats, n_jobs: int | Non
         whitened = ((vectors[some] - mean) @ factor.T for mean, factor in gaussians)
         return np.column_stack(list(map(squared_lengths, whitened)))
 
-    return np.concatenate(list(run(measure, spans(len(vectors), _TASK_WINDOWS), n_jobs)))
+    return np.concatenate(list(map(measure, spans(len(vectors), _CACHED_WINDOWS))))
 
 
-def _k_means(vectors: NDArray[Any], count: int, n_jobs: int | None) -> Codes:
+def _k_means(vectors: Vectors, count: int) -> Codes:
     centres = np.random.default_rng(0).choice(vectors, count, replace=False)
-
-    def assign(some: slice) -> tuple[Codes, Floats]:
-        nearest = squared_distances(vectors[some], centres).argmin(axis=1)
-        return nearest, np.float32(np.arange(len(centres))[:, None] == nearest) @ vectors[some]
-
     for _ in range(8):
-        parts, sums = zip(*run(assign, spans(len(vectors), 4 * _TASK_WINDOWS), n_jobs), strict=True)
-        used, sizes = np.unique(nearest := np.concatenate(parts), return_counts=True)
-        centres = np.sum(sums, axis=0)[used] / sizes[:, None].astype(np.float32)
-    return np.asarray(nearest)
+        nearest, centres = k_means_step(vectors, centres)
+    return nearest

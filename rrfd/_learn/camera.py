@@ -12,11 +12,12 @@ from .._features.descriptors import Descriptors
 from .._features.embedding import Embedding
 from .._features.local import vector_statistics
 from .._features.swatches import SWATCH_SIDE, swatch_pixels
-from .._utils.threads import run
+from .._utils.threads import even_spans, run_all
 from .._utils.types import Floats, Mask, Vectors
 
 Pixels = NDArray[np.float32]  # (swatches, side, side, channels)
 
+_TASK_SWATCHES = 64
 _LEVEL = 100  # swatches are brought to this brightness, so that the changes are in 8-bit units
 
 
@@ -71,9 +72,15 @@ def camera_directions(described: Descriptors, embedding: Embedding, n_jobs: int 
     """
     needed = described._for(described.settings.recipe.for_models)
     columns = needed._with_channels(embedding.channels).columns
-    whole = embedding.of_statistics(columns, columns["depths"])[0]
-    pixels, inside = swatch_pixels(columns["swatch"], embedding.channels)
-    clean = _at_level(pixels, inside, embedding.illumination == "affine")
+
+    def prepare(some: slice) -> tuple[Vectors, Pixels, Mask]:
+        own = {name: column[some] for name, column in columns.items()}
+        pixels, inside = swatch_pixels(own["swatch"], embedding.channels)
+        clean = _at_level(pixels, inside, embedding.illumination == "affine")
+        return embedding.of_statistics(own, own["depths"])[0], clean, inside
+
+    parts = run_all(prepare, even_spans(len(described), _TASK_SWATCHES), n_jobs)
+    whole, clean, inside = map(np.concatenate, zip(*parts, strict=True))
     masks = [None if mask.all() else mask for mask in inside]
 
     def embed(change: Callable[[Pixels], Pixels]) -> Vectors:
@@ -81,7 +88,7 @@ def camera_directions(described: Descriptors, embedding: Embedding, n_jobs: int 
         return embedding.of_statistics(vector_statistics(batch, embedding.recipe.pooled, 1), 0)[0]
 
     changes, weights = zip(*_CHANGES, strict=True)
-    unchanged, *changed = run(embed, [lambda pixels: pixels, *changes], n_jobs)
+    unchanged, *changed = run_all(embed, [lambda pixels: pixels, *changes], n_jobs)
     moves = np.array([*changed, whole]) - unchanged
     if embedding.illumination == "none":
         moves[..., -1] = 0  # the brightness, which that model is to keep

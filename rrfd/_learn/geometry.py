@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._utils.threads import spans
-from .._utils.types import Floats
+from .._utils.types import Codes, Floats
 
 _BLOCK = 64  # rows of a factor that are solved together
 
@@ -35,3 +35,11 @@ def whiten(factor: Floats, rows: Floats) -> Floats:
         corner = factor[block, block]
         out[:, block] = np.linalg.solve(corner, rest.T).T if few else rest @ np.linalg.inv(corner).T
     return out
+
+
+def k_means_step(points: NDArray[Any], centres: NDArray[Any]) -> tuple[Codes, NDArray[Any]]:
+    """Each point's nearest centre, and the means of the points of each centre that has any."""
+    nearest = (squared_lengths(centres) / 2 - points @ centres.T).argmin(axis=1)
+    sizes = np.bincount(nearest)
+    members = (np.flatnonzero(sizes)[:, None] == nearest).astype(points.dtype)
+    return nearest, members @ points / sizes[sizes > 0, None].astype(points.dtype)

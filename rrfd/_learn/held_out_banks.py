@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,9 +11,9 @@ from .._io.raster import Raster
 from .._scenes.defects import highest_heat
 from .._scenes.inspection import Frame, Windows, emphasis
 from .._utils.errors import ImageError
-from .._utils.threads import run
-from .._utils.types import Codes, Mask
-from .bank import Bank, GoodWindows
+from .._utils.threads import run_all
+from .._utils.types import Codes, Floats, Mask, Vectors
+from .bank import GoodWindows, moments, pooled_covariance
 from .detector import Inspector
 
 _FOLDS = 10
@@ -31,43 +32,41 @@ class HeldOutBanks:
     ) -> None:
         self._blank, self._n_jobs, self._fold_of = blank, n_jobs, groups % _FOLDS
         self._lone = len(groups) == 1
-        self._grids: list[tuple[GoodWindows, Codes, Mask]] = []  # with images, and folds' windows
-        self._fullest: tuple[float, ...] = ()
-        bank = None
-        for grid, some in enumerate(zip(*samples, strict=True)):
-            vectors, weights, places = map(np.concatenate, zip(*some, strict=True))
-            images = np.repeat(np.arange(len(some)), [len(one.vectors) for one in some])
-            self._fullest += (float(weights.max(initial=0)),)
-            whole = weights >= _LEAST_WEIGHT * self._fullest[-1]
-            vectors, places, images = vectors[whole], places[whole], images[whole]
-            _check_some(whole)
-            if self._lone:
-                if grid == 0:
-                    ends = places.min(), places.max() + 1e-9
-                    self._middle = sum(ends) / 2
-                places = (places - ends[0]) / (ends[1] - ends[0])
-                unseen = np.array([places < 1 - _FAR_END, places > _FAR_END])
-            else:
-                unseen = self._fold_of[images] == np.arange(_FOLDS)[:, None]
-            windows = GoodWindows(vectors, grid, bank, emphasis(blank.channels), n_jobs)
-            bank = windows.bank(images >= 0, bank)
-            self._grids.append((windows, images, unseen))
+        grids = run_all(_whole_windows, zip(*samples, strict=True), n_jobs)
+        self._fullest = tuple(grid.fullest for grid in grids)
+        self._images = [grid.images for grid in grids]
+        finer: list[Floats | None] = [None]
+        for grid in grids[:-1]:
+            finer.append(pooled_covariance(len(grid.vectors), grid.scatter, finer[-1]))
+        if self._lone:
+            ends = grids[0].places.min(), grids[0].places.max() + 1e-9
+            self._middle = sum(ends) / 2
+            places = [(grid.places - ends[0]) / (ends[1] - ends[0]) for grid in grids]
+            self._unseen = [np.array([at < 1 - _FAR_END, at > _FAR_END]) for at in places]
+        else:
+            self._unseen = [self._fold_of[at] == np.arange(_FOLDS)[:, None] for at in self._images]
+
+        def divide(grid: int) -> GoodWindows:
+            return GoodWindows(grids[grid].vectors, grid, finer[grid], emphasis(blank.channels))
+
+        # The coarsest grid has the most Gaussians, so it goes first.
+        self._windows = run_all(divide, reversed(range(len(grids))), n_jobs)[::-1]
 
     def inspector(self, left_out: Codes, fold: int | None = None) -> Inspector:
         """One that has seen neither these images nor this fold."""
-        banks: list[Bank] = []
-        for windows, images, unseen in self._grids:
+        banks, pooled = [], None
+        for windows, images, unseen in zip(self._windows, self._images, self._unseen, strict=True):
             kept = _check_some(images >= 0 if fold is None else ~unseen[fold])
             if (sound := kept & ~np.isin(images, left_out)).any():
                 kept = sound
-            banks.append(windows.bank(kept, banks[-1] if banks else None))
-        whiteners = tuple(bank.whiteners for bank in banks)
-        return replace(self._blank, whiteners=whiteners, fullest=self._fullest)
+            whiteners, pooled = windows.bank(kept, pooled, self._n_jobs)
+            banks.append(whiteners)
+        return replace(self._blank, whiteners=tuple(banks), fullest=self._fullest)
 
     def judge(self, left_out: Codes, numbers: Codes) -> Callable[[int, Raster, Frame], list[float]]:
         """What scores any of these images, or each half of a lone one, without its own fold."""
         folds = range(2) if self._lone else np.unique(self._fold_of[numbers]).tolist()
-        made = run(partial(self.inspector, left_out), folds, self._n_jobs)
+        made = run_all(partial(self.inspector, left_out), folds, self._n_jobs)
         without = dict(zip(folds, made, strict=True))
 
         def whole(number: int, raster: Raster, frame: Frame) -> list[float]:
@@ -85,6 +84,25 @@ class HeldOutBanks:
             return scores
 
         return halves if self._lone else whole
+
+
+class _Whole(NamedTuple):
+    """A grid's windows that are whole enough to learn from, and the fullest one's weight."""
+
+    vectors: Vectors
+    places: Floats
+    images: Codes
+    scatter: Floats
+    fullest: float
+
+
+def _whole_windows(by_image: tuple[Windows, ...]) -> _Whole:
+    vectors, weights, places = map(np.concatenate, zip(*by_image, strict=True))
+    images = np.repeat(np.arange(len(by_image)), [len(one.vectors) for one in by_image])
+    fullest = float(weights.max(initial=0))
+    whole = _check_some(weights >= _LEAST_WEIGHT * fullest)
+    vectors = vectors[whole]
+    return _Whole(vectors, places[whole], images[whole], moments(vectors)[2], fullest)
 
 
 def _check_some(kept: Mask) -> Mask:

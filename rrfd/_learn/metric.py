@@ -14,7 +14,7 @@ from scipy.linalg.lapack import dtrtri
 from scipy.sparse import csr_array
 
 from .._features.embedding import Embedding
-from .._utils.threads import run, spans
+from .._utils.threads import run, run_all, spans
 from .._utils.types import Codes, Floats, Vectors
 from .calibration import calibrate, clearly_best
 from .discriminant import CHUNK_ROWS, summarise
@@ -70,7 +70,7 @@ def fit_metric(
     basis = _ZOOM_DAMPING * zoom
     if not len(nuisance.directions):
         return centre, _whitening(covariance, scales(_SHARES[0]), basis)
-    kinds = list(run(lambda rows: rows.T @ rows, nuisance.directions.astype(np.float64), n_jobs))
+    kinds = run_all(lambda rows: rows.T @ rows, nuisance.directions.astype(np.float64), n_jobs)
     kinds.append(_MORE_ZOOM_DAMPING * zoom)
     tried = vectors[nuisance.rows] - centre, codes[nuisance.rows], groups[nuisance.rows]
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._utils.threads import run, run_all, spans
+from .._utils.threads import even_spans, run_all, spans
 from .._utils.types import Codes, Floats
 from .calibration import (
     Calibration,
@@ -56,8 +56,12 @@ def fit_discriminant(
     """Fit to class numbers 0, 1, ..., holding the rows of each group out together."""
     landmarks = spread_over_classes(codes, LANDMARKS)
     centre, metric = fit_metric(samples, codes, groups, nuisance, n_jobs)
-    points = (samples.vectors[landmarks] - centre) @ metric
-    spacings = landmark_spacings(points, groups[landmarks])
+
+    def place(some: slice) -> Floats:
+        return np.asarray((samples.vectors[landmarks[some]] - centre) @ metric)
+
+    points = np.concatenate(run_all(place, even_spans(len(landmarks), CHUNK_ROWS // 2), n_jobs))
+    spacings = landmark_spacings(points, groups[landmarks], n_jobs)
     similarity = Similarity(centre, metric, points, spacings, *radon)
     features = np.empty((len(codes), len(landmarks) + samples.distances.shape[1]))
 
@@ -123,7 +127,7 @@ class _ModelSelection:
         choices = [choice for choice in _CHOICES if has_radon or not choice.radon_weight]
         if len(self.truth) < 4:
             return choices[0], {}
-        validations = dict(zip(choices, run(self._validate, choices, self.n_jobs), strict=True))
+        validations = dict(zip(choices, run_all(self._validate, choices, self.n_jobs), strict=True))
         losses = [validation.losses for validation in validations.values()]
         return choices[clearly_best(losses, self.truth)], validations
 
@@ -137,7 +141,7 @@ class _ModelSelection:
             partial(self._weights, factor, validation),
             partial(self._weights, factor[: self.local, : self.local], local_validation),
         ]
-        landmark_factor, weights, local_weights = run(call, steps, self.n_jobs)
+        landmark_factor, weights, local_weights = run_all(call, steps, self.n_jobs)
         ridge = choice.shrinkage * self.local_variance
         accuracy, novelty = np.nan, np.empty(0)
         if validation:
@@ -148,8 +152,8 @@ class _ModelSelection:
                 features = self.features[self.held_out.rows[some]]
                 return raw_novelty(validation.distances[some], features, landmark_factor, ridge)
 
-            parts = run(held_out_novelty, spans(len(self.truth), CHUNK_ROWS), self.n_jobs)
-            novelty = np.sort(np.concatenate(list(parts)))
+            parts = run_all(held_out_novelty, spans(len(self.truth), CHUNK_ROWS), self.n_jobs)
+            novelty = np.sort(np.concatenate(parts))
         return KernelDiscriminant(
             similarity,
             *choice,

@@ -17,7 +17,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from .._features.thumbnails import SKETCH_SIDE
-from .._utils.threads import run, spans
+from .._utils.threads import run_all, spans
 from .._utils.types import Codes, Mask, Vectors
 
 _BY_TEXTURE, _BY_SKETCH = 12, 3  # the candidates that each nominates
@@ -87,7 +87,9 @@ def _search(
     if sketches.size:  # another exposure can change the vector more than another specimen does
         parts = (_details(sketches[some]) for some in spans(len(sketches), 4096))
         kinds.append((np.concatenate([part.reshape(len(part), -1) for part in parts]), _BY_SKETCH))
-    by_texture, *more = run(lambda kind: _nominate(kind[0], codes, rows, kind[1]), kinds, n_jobs)
+    by_texture, *more = run_all(
+        lambda kind: _nominate(kind[0], codes, rows, kind[1]), kinds, n_jobs
+    )
     candidates = np.hstack([by_texture, *(found[:, 1:] for found in more)])
 
     def confirm(some: slice) -> Mask:
@@ -100,7 +102,7 @@ def _search(
             same |= _line_up(sketches[own], sketches[others])
         return np.asarray(same)
 
-    confirmed = np.concatenate(list(run(confirm, spans(len(rows), _TASK_ROWS), n_jobs)))
+    confirmed = np.concatenate(run_all(confirm, spans(len(rows), _TASK_ROWS), n_jobs))
     return np.column_stack([rows.repeat(confirmed.sum(axis=1)), candidates[confirmed]])
 
 

@@ -3,16 +3,19 @@
 Smoothing needs the probabilities around a held-out pixel. A spiral of pixels stands for them.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import product
-from typing import NamedTuple
+from operator import call
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
 from .._scenes.pixel_features import BANDS, TOP_LEVEL, PixelFeatures
 from .._scenes.strokes import rank_in_class
-from .._utils.threads import run
+from .._utils.threads import run_all, thread_count
 from .._utils.types import Codes, Floats, Vectors
 from .pixel_network import Effort, PixelTable
 from .splits import group_counts
@@ -88,14 +91,24 @@ def _deal_units(codes: Codes, units: Codes) -> Codes:
 
 
 def choose(
-    table: PixelTable, features: PixelFeatures, held_out: HeldOut, n_jobs: int | None
+    table: PixelTable,
+    features: PixelFeatures,
+    held_out: HeldOut,
+    prepare: Callable[[int], object],
+    n_jobs: int | None,
 ) -> Choice:
-    """Choose by the judged rows of the table, which ends with a ``SPIRAL`` of rows for each."""
+    """Choose by the judged rows of the table, which ends with a ``SPIRAL`` of rows for each.
+
+    Meanwhile, any spare thread calls ``prepare`` with the level that is likeliest to be chosen.
+    """
     units, folds, judged, pieces = held_out
-    verdicts, truth = _verdicts(table, features, held_out, n_jobs), table.codes[judged]
+    usual = LEVELS.index(_WIDE_LEVEL if pieces >= _MANY_PIECES else _LEVEL)
+    aside: list[Callable[[], Any]] = [partial(prepare, LEVELS[usual])] * (thread_count(n_jobs) > 1)
+    by_trial = run_all(call, [*aside, *_trials(table, features, held_out)], n_jobs)[len(aside) :]
+    verdicts = np.concatenate(by_trial).reshape(len(LEVELS), len(judged), -1).swapaxes(1, 2)
+    truth = table.codes[judged]
     emphasis = table.areas[truth] / np.bincount(truth)[truth]
     scores = _resampled_scores(verdicts, truth, units[judged], emphasis)
-    usual = LEVELS.index(_WIDE_LEVEL if pieces >= _MANY_PIECES else _LEVEL)
     best = _clearly_best(np.concatenate(scores), usual * len(SMOOTHINGS) + _SMOOTHING, pieces)
     level, smoothing = divmod(best, len(SMOOTHINGS))
 
@@ -116,26 +129,24 @@ def choose(
     return Choice(LEVELS[level], SMOOTHINGS[smoothing], score)
 
 
-def _verdicts(
-    table: PixelTable, features: PixelFeatures, held_out: HeldOut, n_jobs: int | None
-) -> Codes:
-    """The class that each choice gives the judged rows: (levels, smoothings, rows).
+def _trials(
+    table: PixelTable, features: PixelFeatures, held_out: HeldOut
+) -> list[Callable[[], Any]]:
+    """For each level and fold, what gives its judged rows' classes: (rows, smoothings).
 
     A class that cannot be held out is judged too, with the first fold, lest a choice erase it.
     """
     judges, weights = np.maximum(held_out.folds[held_out.judged], 0), _spiral_weights()
     spirals = len(table.codes) + len(weights) * np.searchsorted(judges, range(_FOLDS + 1))
 
-    def judge(trial: tuple[int, int]) -> Codes:
-        level, fold = trial
+    def judge(level: int, fold: int) -> Codes:
         count, rows = replace(features, level=level).count, slice(*spirals[fold : fold + 2])
         network = table.fit(np.flatnonzero(held_out.folds != fold), count, _TRIAL)
         odds = softmax(np.ascontiguousarray(table.scores(network, rows).T), axis=0)
         odds *= table.features[rows, table.constant]  # which is zero outside the mask
         return np.asarray((odds.reshape(len(odds), -1, len(weights)) @ weights).argmax(axis=0))
 
-    found = np.concatenate(list(run(judge, product(LEVELS, np.unique(judges).tolist()), n_jobs)))
-    return found.reshape(len(LEVELS), len(judges), -1).swapaxes(1, 2)
+    return [partial(judge, *trial) for trial in product(LEVELS, np.unique(judges).tolist())]
 
 
 def _clearly_best(scores: Floats, default: int, pieces: int) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from .._io.channels import SameChannels, common_channels, usual_depth
 from .._io.raster import Raster
 from .._scenes.exposure import Exposures
-from .._scenes.pixel_features import PixelFeatures
+from .._scenes.pixel_features import Network, PixelFeatures
 from .._scenes.strokes import Strokes
 from .._utils.blas import single_threaded_blas
 from .._utils.progress import Progress, counted
@@ -68,9 +69,13 @@ def fit_pixel_classifier(
             places = ys[rows].clip(0, raster.height - 1), xs[rows].clip(0, raster.width - 1)
             found[rows] = features.at(raster, exposure, *places, n_jobs)
         table = PixelTable(found, features.channels, codes, areas, areas.sum() / strokes.extent)
-        level, smoothing, score = choose(table, features, held_out, n_jobs)
-        features = replace(features, level=level)
-        network = table.for_raw_features(table.fit(np.arange(len(codes)), features.count, _FINAL))
+
+        @cache
+        def final(level: int) -> Network:
+            return table.fit(np.arange(len(codes)), replace(features, level=level).count, _FINAL)
+
+        level, smoothing, score = choose(table, features, held_out, final, n_jobs)
+        network, features = table.for_raw_features(final(level)), replace(features, level=level)
     dtype = np.result_type(*map(np.min_scalar_type, classes[[0, -1]]))
     return PixelClassifier(
         classes.astype(dtype if dtype.kind != "f" else np.int64),

@@ -14,7 +14,7 @@ from .._io.raster import Raster
 from .._scenes.drawing import Drawing, render
 from .._scenes.maps import MapGrid, Scorer, map_grid, texture_drawing
 from .._scenes.painting import Painter
-from .._scenes.sampling import sample_windows
+from .._scenes.sampling import Sample, sample_windows
 from .._scenes.walk import Tile, check_window_sizes
 from .._utils.checks import check_count
 from .._utils.progress import Progress, in_stages
@@ -122,8 +122,8 @@ def find_textures(
 
     @cache
     def scorer() -> Scorer:
-        windows = sample_windows(grids, embedding, n_jobs, progress)
-        return _clustered(windows, embedding, n_textures, n_jobs)
+        sample = sample_windows(grids, embedding, n_jobs, progress)
+        return _clustered(sample, embedding, n_textures, n_jobs)
 
     def draw(grid: MapGrid, tile: Tile, out: NDArray[Any], n_jobs: int | None) -> None:
         # The clustering waits for the first tile, by when the map's destination has been checked.
@@ -132,15 +132,13 @@ def find_textures(
     return (Drawing(grid, painter.dtype, (), draw, painter.values) for grid in grids(stride))
 
 
-def _clustered(
-    windows: Floats, embedding: Embedding, n_textures: int, n_jobs: int | None
-) -> Scorer:
+def _clustered(sample: Sample, embedding: Embedding, n_textures: int, n_jobs: int | None) -> Scorer:
     """Cluster a sample of windows; returns what gives any window its texture."""
-    projection, uniform = slow_directions(windows, n_textures + _SPARE_DIRECTIONS, n_jobs)
-    centres, texture_of = cluster((windows @ projection)[:, uniform], n_textures, n_jobs)
+    projection, uniform = slow_directions(sample, n_textures + _SPARE_DIRECTIONS, n_jobs)
+    centres, texture_of = cluster(uniform, n_textures, n_jobs)
 
     def scorer(sums: Floats, plane_centres: Floats) -> Floats:
-        points = embedding.windows(sums, plane_centres, 0) @ projection
+        points = (embedding.windows(sums, plane_centres, 0) @ projection).astype(np.float64)
         nearest = texture_of[squared_distances(points, centres).argmin(axis=1)]
         return np.where(nearest[:, None] == np.arange(n_textures), 0, -np.inf)
 

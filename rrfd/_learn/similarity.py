@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._utils.threads import even_spans, run_all
 from .._utils.types import Codes, Floats, Vectors
 from .geometry import squared_distances, squared_lengths
 
@@ -106,13 +107,20 @@ def radon_scales(among_anchors: Floats, groups: Codes) -> tuple[float, float]:
     return float(np.median(among_anchors)) + 1e-6, float(reach) + 1e-6
 
 
-def landmark_spacings(landmarks: Floats, groups: Codes | None = None) -> Floats:
+def landmark_spacings(
+    landmarks: Floats, groups: Codes | None = None, n_jobs: int | None = 1
+) -> Floats:
     """The squared distance at which another specimen is to be expected near each landmark.
 
     It is the geometric mean of the distance to the nearest landmark of another group, and of that
     distance's median, as one neighbour alone is a noisy guide.
     """
-    apart = squared_distances(landmarks, landmarks)
-    related = apart < _LEAST_SPACING if groups is None else groups[:, None] == groups
-    nearest = apart.min(axis=1, where=~related, initial=KERNEL_WIDTH).clip(_LEAST_SPACING)
+
+    def least(some: slice) -> Floats:
+        apart = squared_distances(landmarks[some], landmarks)
+        related = apart < _LEAST_SPACING if groups is None else groups[some, None] == groups
+        return np.asarray(apart.min(axis=1, where=~related, initial=KERNEL_WIDTH))
+
+    parts = run_all(least, even_spans(len(landmarks), LANDMARKS // 4), n_jobs)
+    nearest = np.concatenate(parts).clip(_LEAST_SPACING)
     return np.asarray(np.sqrt(nearest * np.median(nearest)))

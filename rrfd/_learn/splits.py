@@ -65,7 +65,8 @@ def _draw_training(
 
 def group_counts(codes: Codes, groups: Codes) -> Codes:
     """How many groups each class has images in."""
-    return np.bincount(np.unique(np.column_stack([codes, groups]), axis=0)[:, 0])
+    width = groups.max() + 1
+    return np.bincount(np.unique(codes.astype(np.int64) * width + groups) // width)
 
 
 def check_divisible(classes: NDArray[Any], codes: Codes, groups: Codes) -> None:

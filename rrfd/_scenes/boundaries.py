@@ -15,11 +15,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from .._utils.threads import even_spans, run
+from .._utils.threads import even_spans, run_all
 from .._utils.types import Codes, Floats, Mask
 from .cells import BlockSums, Outlines
 from .evidence import cell_evidence
 from .filters import Planes, blurred, largest_within, likeliest, smoothed
+from .grids import strips
 from .patches import PATCH, Patches
 from .spikes import around, find_spikes
 
@@ -76,7 +77,8 @@ def refine(
         evidence = cell_evidence(values, nearby * weights, allowed, patches, n_jobs)
         unary = blurred(evidence * (evidence_weight * weights), 0.5, 1)
         unary += _BARRED * ~allowed
-        belief = np.where(kept | ~allowed.any(axis=0), start, _mean_field(start, unary, weights))
+        belief = _mean_field(start, unary, weights, n_jobs)
+        np.copyto(belief, start, where=kept | ~allowed.any(axis=0))
         labels = present[likeliest(belief)]
     return present, belief
 
@@ -95,15 +97,22 @@ def _members(labels: Codes) -> tuple[Codes, Planes]:
     return present, (labels == present[:, None, None]).astype(np.float32)
 
 
-def _mean_field(belief: Planes, unary: Planes, weights: Planes) -> Planes:
+def _mean_field(start: Planes, unary: Planes, weights: Planes, n_jobs: int | None) -> Planes:
     """Let each cell's belief follow its own log odds and its neighbours' beliefs."""
-    odds, pull = np.exp(unary), np.float32(_NEIGHBOURS) * weights
-    for _ in range(_ITERATIONS):
-        belief = smoothed(belief * pull, _SMOOTHING)
-        np.exp(belief, out=belief)
-        belief *= odds
-        belief *= 1 / belief.sum(axis=0)
-    return belief
+    reach, height = _ITERATIONS * (len(_SMOOTHING) // 2), len(weights)
+
+    def settle(rows: slice) -> Planes:
+        held = slice(max(rows.start - reach, 0), rows.stop + reach)
+        belief, odds = start[:, held], np.exp(unary[:, held])
+        pull = np.float32(_NEIGHBOURS) * weights[held]
+        for _ in range(_ITERATIONS):
+            belief = smoothed(belief * pull, _SMOOTHING)
+            np.exp(belief, out=belief)
+            belief *= odds
+            belief *= 1 / belief.sum(axis=0)
+        return belief[:, rows.start - held.start : rows.stop - held.start]
+
+    return np.hstack(run_all(settle, strips(height, start.size // height, n_jobs), n_jobs))
 
 
 def _classify_regions(
@@ -142,6 +151,6 @@ def _classify_regions(
         return judge.classify(from_parts @ (from_blocks[parts] @ keys))
 
     verdicts = np.tile(present, (patches.count, 1))
-    found = run(classify, even_spans(len(patch), _TASK_REGIONS), n_jobs)
-    verdicts[patch, code] = np.concatenate(list(found))
+    found = run_all(classify, even_spans(len(patch), _TASK_REGIONS), n_jobs)
+    verdicts[patch, code] = np.concatenate(found)
     return np.where(weights > 0, verdicts.ravel()[part_of], labels)

@@ -17,6 +17,7 @@ _PATCHES = 1024  # sampled from one image
 _BOX_SIDE = 256
 _BOXES_A_SIDE = 6
 _SCAN_SIDE = 1024
+_CENTRAL = np.array([0.02, 0.98])
 _FENCE = 5  # a patch this many central ranges beyond the rest is a fault, and is ignored
 
 
@@ -60,7 +61,9 @@ def sound_patches(sample: Floats) -> Floats:
     if varied.sum() > len(patches) / 4:  # or else it is a drawing, and flat areas are its subject
         patches = patches[varied]
     if len(patches):
-        low, high = np.quantile(patches[:, :1] + patches[:, 1:] * [-1, 1], [0.02, 0.98])
+        # These are numpy.quantile's, which would take a twentieth of a small image's inspection.
+        ends = np.sort(patches[:, :1] + patches[:, 1:] * [-1, 1], axis=None)
+        low, high = np.interp(_CENTRAL * (len(ends) - 1), np.arange(len(ends)), ends)
         reach = np.abs(patches[:, 0] - (low + high) / 2) + patches[:, 1]
         patches = patches[(reach <= _FENCE * (high - low)) | (high == low)]
     return patches

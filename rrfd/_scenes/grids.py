@@ -9,7 +9,7 @@ from .._features.local import mixing
 from .._io.channels import common_channels
 from .._io.raster import relative
 from .._io.sources import Picture
-from .._utils.threads import run, spans, thread_count
+from .._utils.threads import run_all, spans, thread_count
 from .walk import Tile
 
 Result = TypeVar("Result")
@@ -19,8 +19,8 @@ _TASK_PIXELS = 1 << 17
 
 def strips(height: int, width: int, n_jobs: int | None) -> list[slice]:
     """Rows for each thread. Every strip pays for the filters' halo, so they are few."""
-    count = min(thread_count(n_jobs), 1 + height * width // _TASK_PIXELS)
-    return spans(height, -(-height // count))
+    count = 1 + height * width // _TASK_PIXELS
+    return spans(height, -(-height // (count if count == 1 else min(thread_count(n_jobs), count))))
 
 
 def by_rows(
@@ -28,7 +28,7 @@ def by_rows(
 ) -> list[Result]:
     """``work(start, stop)`` for strips of a grid's rows, on threads."""
     some = strips(cells.rows, cells.columns * kernels.FINEST_CELL**2, n_jobs)
-    return list(run(lambda rows: work(rows.start, rows.stop), some, n_jobs))
+    return run_all(lambda rows: work(rows.start, rows.stop), some, n_jobs)
 
 
 def summed_grids(

@@ -13,7 +13,7 @@ from scipy.special import softmax
 from .._core import kernels
 from .._features.local import key_length
 from .._io.raster import Raster
-from .._utils.threads import even_spans, run
+from .._utils.threads import even_spans, run_all
 from .._utils.types import Codes, Cuts, Floats
 from .boundaries import Judge, refine
 from .cells import block_edges, windows_about
@@ -121,7 +121,7 @@ def _classify_tile(
         return scorer(*cut_out_keys(tile.picture, list(product(*sides)), grid.pooled))
 
     strips = even_spans(len(rows), max(1, TASK_WINDOWS // len(columns)))
-    scores = np.concatenate(list(run(score_windows, strips, n_jobs)))
+    scores = np.concatenate(run_all(score_windows, strips, n_jobs))
     window_of = row_of[:, None] * len(columns) + column_of
     patches = Patches(window_of.shape, tuple(side.start for side in tile.cells))
     labels, odds = scores.argmax(axis=1), softmax(scores, axis=1)

@@ -10,7 +10,7 @@ from .._core import kernels
 from .._io.batches import make_batch
 from .._io.raster import Raster
 from .._io.sources import Picture
-from .._utils.threads import run, run_all, spans
+from .._utils.threads import run_all, spans
 from .._utils.types import Box, Cuts, Vectors
 from .brightness import Scaling
 from .grids import by_rows, in_channels, strips, summed_grids
@@ -84,8 +84,8 @@ class PixelFeatures:
         grids = [kernels.Planes(sums.rows, count, sums.columns) for sums in all_sums]
         for sums, features in zip(all_sums, grids, strict=True):
             by_rows(partial(around.describe, sums, features), sums, n_jobs)
-        parts = run(lambda s: around.sample(grids, ys[s], xs[s]), spans(len(ys), 1024), n_jobs)
-        return np.concatenate(list(parts))
+        parts = run_all(lambda s: around.sample(grids, ys[s], xs[s]), spans(len(ys), 1024), n_jobs)
+        return np.concatenate(parts)
 
     def probabilities(
         self, tile: Tile, exposure: Scaling, network: Network, box: Box, n_jobs: int | None

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from .._core import kernels
 from .._features.embedding import Embedding
 from .._features.local import outlines
 from .._utils.progress import Progress, counted
-from .._utils.threads import run, spans
+from .._utils.threads import even_spans, run_all
 from .._utils.types import Codes, Cuts, Floats, Mask, Vectors
 from .cells import Outlines, block_edges, windows_about
 from .maps import TASK_WINDOWS, MapGrid
@@ -32,11 +32,27 @@ _FACTS = np.dtype(
 )
 
 
+class Sample(NamedTuple):
+    """The vectors of some windows and their neighbours, which close windows share.
+
+    ``sides`` is (5, windows), and has the row of each window's vector, then those of its neighbours
+    to the right, below, to the left and above.
+    """
+
+    vectors: NDArray[Any]
+    sides: Codes
+
+    def changes(self, some: slice) -> NDArray[Any]:
+        """The differences between opposite neighbours: (2, windows, values)."""
+        return np.asarray(self.vectors[self.sides[1:3, some]] - self.vectors[self.sides[3:, some]])
+
+
 class _Part(NamedTuple):
-    """One tile's samples, along the second axis of each array."""
+    """One tile's samples, along the second axis of each array but the vectors."""
 
     places: Codes
     facts: NDArray[np.void]
+    sides: Codes
     vectors: Vectors
 
 
@@ -45,8 +61,8 @@ def sample_windows(
     embedding: Embedding,
     n_jobs: int | None,
     progress: Progress,
-) -> Floats:
-    """Vectors of a lattice of windows, then of their neighbours on each side: (5, windows, ...).
+) -> Sample:
+    """Sample a lattice of windows.
 
     ``grids`` gives a grid for each slice. The sample is in row-major order, whatever the tiles.
     """
@@ -71,12 +87,14 @@ def sample_windows(
                 yield _sample_tile(grid, Tile(grid, core), embedding, places, reach, n_jobs)
             phase = rng.integers(spacing, size=2)
 
-    parts = counted(sampled(), progress, tiles)
-    places, facts, vectors = (np.concatenate(some, axis=1) for some in zip(*parts, strict=True))
+    *tables, vectors = zip(*counted(sampled(), progress, tiles), strict=True)
+    places, facts, sides = (np.concatenate(some, axis=1) for some in tables)
+    starts = np.cumsum([0, *map(len, vectors[:-1])])
+    sides += starts.repeat([some.shape[1] for some in tables[0]])
     order = np.lexsort(places[::-1])
     if not order.size:
         raise ValueError("Too little of the image is inside its mask to segment.")
-    return vectors[:, order[_usable(facts[:, order])]].astype(np.float64)
+    return Sample(np.concatenate(vectors), sides[:, order[_usable(facts[:, order])]])
 
 
 def _sample_tile(
@@ -100,8 +118,8 @@ def _sample_tile(
     def embed(some: slice) -> Vectors:
         return embedding.windows(sums[distinct[some]], blocks.centres, 0)
 
-    vectors = np.concatenate(list(run(embed, spans(len(distinct) or 1, TASK_WINDOWS), n_jobs)))
-    return _Part(places[:, used], facts, vectors[copies.reshape(facts.shape)])
+    vectors = np.concatenate(run_all(embed, even_spans(len(distinct) or 1, TASK_WINDOWS), n_jobs))
+    return _Part(places[:, used], facts, copies.reshape(facts.shape), vectors)
 
 
 def _facts(sums: Floats, centres: Floats) -> NDArray[np.void]:

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
 
 from .._core import kernels
 from .._io.masks import differs
@@ -65,7 +66,7 @@ class Strokes:
         found = np.empty(np.count_nonzero(kept), SAMPLE)
         found["label"], found["draw"] = numbers[kept], draws[kept]
         found["y"], found["x"] = np.divmod(places[kept], values.shape[1])
-        found["piece"] = self._pieces + _pieces(labelled, found["y"], found["x"])
+        found["piece"] = self._pieces + _pieces(places, kept, labelled.shape)
         self._pieces = int(found["piece"].max()) + 1
         return found
 
@@ -112,16 +113,33 @@ def read_labels(labels: Raster, box: Box, unlabelled: int | None) -> tuple[NDArr
     return values, labelled
 
 
-def _pieces(labelled: Mask, ys: Codes, xs: Codes) -> Codes:
-    """Number the stroke, or the part of a large region, that each of these pixels lies in."""
-    regions, count = ndimage.label(labelled, np.ones((3, 3)))
-    region = regions[ys, xs].astype(np.intp)
-    parts, side = [], max(labelled.shape)
+def _pieces(places: Codes, kept: Mask, shape: tuple[int, ...]) -> Codes:
+    """Number the stroke, or the part of a large region, that each kept labelled pixel lies in."""
+    ys, xs = np.divmod(places[kept], shape[1])
+    count, region = _regions(places + places // shape[1], shape[1] + 1, kept)
+    parts, side = [], max(shape)
     for at in (ys, xs):
-        first = np.full(count + 1, side)
+        first = np.full(count, side)
         np.minimum.at(first, region, at)
         parts.append((at - first[region]) // _PIECE_SIDE)
     return np.unique((region * side + parts[0]) * side + parts[1], return_inverse=True)[1]
+
+
+def _regions(places: Codes, pitch: int, asked: Mask) -> tuple[int, Codes]:
+    """How many regions of touching pixels there are, and the one that each asked pixel is in.
+
+    The rising ``places`` count through rows ``pitch`` apart, which end in a gap. Joining their runs
+    is far quicker than labelling a whole tile, which is nearly empty if it holds strokes.
+    """
+    breaks = np.flatnonzero(np.diff(places) > 1)
+    starts, ends = places[np.r_[0, breaks + 1]], places[np.r_[breaks, -1]]
+    first = np.searchsorted(ends, starts + pitch - 1)
+    counts = np.searchsorted(starts, ends + pitch + 1, "right") - first
+    offsets = np.r_[0, counts.cumsum()]
+    below = np.arange(offsets[-1]) + (first - offsets[:-1]).repeat(counts)
+    links = csr_array((np.ones(len(below), bool), below, offsets), (len(starts), len(starts)))
+    count, regions = connected_components(links, directed=False)
+    return count, regions[np.searchsorted(ends, places[asked])].astype(np.intp)
 
 
 def _least_drawn(sample: NDArray[np.void]) -> NDArray[np.void]:

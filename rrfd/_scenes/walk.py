@@ -109,7 +109,7 @@ def cell_axes(raster: Raster, cell: int, halo: int) -> tuple[Axis, ...]:
     """Cells of this side from the image's corner, each of which needs ``halo`` more around it."""
     axes = []
     for size in (raster.height, raster.width):
-        cuts = np.r_[0:size:cell, size].astype(np.int64)
+        cuts = np.minimum(np.arange(0, size + cell, cell, dtype=np.int64), size)
         around = np.arange(len(cuts) - 1)[:, None] + [-halo, halo + 1]
         axes.append(Axis(cuts, around.clip(0, len(cuts) - 1)))
     return tuple(axes)

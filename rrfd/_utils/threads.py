@@ -11,7 +11,7 @@ from contextlib import nullcontext
 from functools import cache, partial
 from itertools import chain, islice
 from numbers import Integral
-from typing import TypeVar
+from typing import Any, Self, TypeVar
 
 from .blas import single_threaded_blas
 from .pool import Pool
@@ -78,9 +78,41 @@ def run(
         yield work(item)
 
 
-def run_all(work: Callable[[Item], object], items: Iterable[Item], n_jobs: int | None) -> None:
-    """``run`` for work that writes its own results."""
-    deque(run(work, items, n_jobs), maxlen=0)
+def run_all(
+    work: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None
+) -> list[Result]:
+    """All that ``run`` would yield, for items and results that can be held at once.
+
+    The caller works too, and each thread takes its next item itself. Handing out each would cost
+    short tasks most of their gain.
+    """
+    items = list(items)
+    shared = len(items) > 1 and not hasattr(_task, "abandoned")
+    threads = min(thread_count(n_jobs), len(items)) if shared else 1
+    if threads == 1:
+        return list(run(work, items, n_jobs))
+    numbered = enumerate(items)
+    results: dict[int, Result] = {}
+    errors: dict[int, Exception] = {}
+
+    def serve() -> None:
+        for number, item in run(lambda pair: pair, numbered, 1):  # stops if the call is abandoned
+            try:
+                results[number] = work(item)
+            except Exception as error:
+                errors[number] = error
+                deque(numbered, maxlen=0)
+
+    with _Call() as call:
+        for _ in range(threads - 1):
+            call.submit(serve)
+        call.as_task(serve)
+        for helper in call.pending:
+            if not helper.cancel():
+                helper.result()
+    if errors:
+        raise errors[min(errors)]
+    return [results[number] for number in range(len(items))]
 
 
 def run_aside(work: Callable[[], Result]) -> Result:
@@ -105,35 +137,46 @@ def even_spans(count: int, size: int) -> list[slice]:
     return spans(count, -(-count // parts) or 1)
 
 
+class _Call:
+    """The tasks of one call, which share its limit on BLAS, and are abandoned when it ends."""
+
+    def __init__(self) -> None:
+        self.pending: deque[Future[Any]] = deque()
+        self._abandoned, self._limited = threading.Event(), single_threaded_blas.held
+
+    def submit(self, work: Callable[[], object]) -> None:
+        self.pending.append(_pool.submit(partial(self.as_task, work), _cores()))
+
+    def as_task(self, work: Callable[[], Result]) -> Result:
+        _task.abandoned = self._abandoned
+        try:
+            with single_threaded_blas(take_over=False) if self._limited else nullcontext():
+                return work()
+        finally:
+            del _task.abandoned  # the thread may be the caller's
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._abandoned.set()
+        for future in self.pending:
+            future.cancel()
+
+
 def _run_in_pool(
     work: Callable[[Item], Result], items: Iterator[Item], threads: int
 ) -> Iterator[Result]:
-    """Yield ``work(item)`` in order from the pool. Tasks share the caller's limit on BLAS."""
-    abandoned, limited = threading.Event(), single_threaded_blas.held
-
-    def task(item: Item) -> Result:
-        _task.abandoned = abandoned
-        try:
-            with single_threaded_blas(take_over=False) if limited else nullcontext():
-                return work(item)
-        finally:
-            del _task.abandoned  # a pool that has no thread uses the caller's
-
-    pool_size = _cores()
+    """Yield ``work(item)`` in order from the pool."""
     # Where the pool itself is the cap, queued tasks keep it busy while results are consumed.
-    ahead = 2 * threads if threads >= pool_size else threads
-    pending: deque[Future[Result]] = deque()
-    try:
+    ahead = 2 * threads if threads >= _cores() else threads
+    with _Call() as call:
         for item in items:
-            if len(pending) == ahead:
-                yield pending.popleft().result()
-            pending.append(_pool.submit(partial(task, item), pool_size))
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        abandoned.set()
-        for future in pending:
-            future.cancel()
+            if len(call.pending) == ahead:
+                yield call.pending.popleft().result()
+            call.submit(partial(work, item))
+        while call.pending:
+            yield call.pending.popleft().result()
 
 
 def in_forked_child(reset: Callable[[], None]) -> None:

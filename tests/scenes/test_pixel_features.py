@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 import reference
-from scipy.ndimage import correlate1d
+from scipy.ndimage import correlate1d, label
 from scipy.special import softmax
 from textures import disc, texture
 
 from rrfd._io.raster import Raster
-from rrfd._scenes import pixel_features
+from rrfd._scenes import pixel_features, strokes
 from rrfd._scenes.brightness import Scaling
 from rrfd._scenes.pixel_features import BANDS, Network, PixelFeatures
 from rrfd._scenes.walk import Tile
@@ -94,3 +94,13 @@ def test_training_follows_adam(instruction_set):
             w -= rate * mean / np.sqrt(square)
     for ours, expected in zip(got, weights, strict=True):
         np.testing.assert_allclose(ours, expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("share", [0.001, 0.1, 0.45, 1])
+@pytest.mark.parametrize("shape", [(1, 50), (50, 1), (40, 70)])
+def test_strokes_are_the_regions_of_touching_pixels(shape, share):
+    labelled = np.random.default_rng(0).random(shape) < share
+    labelled[-1, -1] = True
+    places = np.flatnonzero(labelled)
+    expected = label(labelled, np.ones((3, 3)))[0][labelled] - 1
+    np.testing.assert_array_equal(strokes._pieces(places, places >= 0, shape), expected)

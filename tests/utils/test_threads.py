@@ -108,7 +108,7 @@ def test_an_interrupt_abandons_the_tasks_that_are_running():
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        threads.run_all(endless, interrupted(), 2)
+        list(threads.run(endless, interrupted(), 2))
     everyone = threading.Barrier(2)  # it opens only once both threads are free again
     assert sorted(threads.run(lambda _: everyone.wait(60), range(2), 2)) == [0, 1]
 
@@ -166,3 +166,26 @@ def test_the_caller_does_the_work_if_no_thread_can_start(monkeypatch):
     assert threads.run_aside(threading.get_ident) == threading.get_ident()
     assert list(threads.run(abs, range(-9, 0), 2)) == list(range(9, 0, -1))
     assert not hasattr(threads._task, "abandoned")
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_all_results_come_in_order_or_else_the_first_error(n_jobs):
+    assert threads.run_all(lambda i: -i, range(200), n_jobs) == list(range(0, -200, -1))
+    tried = []
+
+    def failing(i):
+        tried.append(i)
+        threading.Event().wait(0.02 * (i == 5))  # so that a later error comes sooner
+        if i >= 5:
+            raise KeyError(i)
+
+    with pytest.raises(KeyError, match="5"):
+        threads.run_all(failing, range(200), n_jobs)
+    assert len(tried) <= 5 + n_jobs
+
+
+@pytest.mark.parametrize("count", [0, 1, 4, 5, 16, 17, 100])
+def test_even_spans_cover_the_range_within_the_size(count):
+    parts = [range(count)[some] for some in threads.even_spans(count, 8)]
+    assert [i for part in parts for i in part] == list(range(count))
+    assert all(0 < len(part) <= 8 for part in parts)
