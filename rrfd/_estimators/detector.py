@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, OutlierMixin
 
 from .._features.describing import count_of
 from .._features.embedding import VECTOR_ILLUMINATIONS
+from .._io.chunks import each_image
 from .._io.layouts import refuse_one_image
 from .._io.raster import Raster
 from .._io.sources import Source, source, sources
@@ -21,7 +22,7 @@ from .._scenes.drawing import Drawing, render
 from .._utils.blas import single_threaded_blas
 from .._utils.checks import check_choice, check_count
 from .._utils.progress import Progress, counted
-from .._utils.threads import check_n_jobs, run
+from .._utils.threads import check_n_jobs
 from .._utils.types import Codes, Floats
 from .base import HoldsModel, TakesImages
 from .labels import encode_groups
@@ -161,8 +162,8 @@ class DefectDetector(HoldsModel[Detector], TakesImages, OutlierMixin, BaseEstima
         """
         model = self._model
         self._check_collection(X)
-        score = partial(model.score, n_jobs=self.n_jobs)
-        scores = run(score, sources(X, masks, nodata), self.n_jobs)
+        images, n_jobs = sources(X, masks, nodata), self.n_jobs
+        scores = each_image(lambda _, image: model.score(image, n_jobs), images, n_jobs)
         with single_threaded_blas():
             return np.fromiter(counted(scores, self.progress, count_of(X), "image"), np.float64)
 

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._io.channels import SameChannels, common_channels, depth_gains, usual_depth
+from .._io.chunks import each_image
 from .._io.layouts import find_alpha
 from .._io.raster import Raster
 from .._io.sources import Source
 from .._scenes.inspection import Frame, Windows, draw_windows, frame_of
 from .._utils.blas import single_threaded_blas
 from .._utils.progress import Progress, counted, in_stages
-from .._utils.threads import run
 from .._utils.types import Codes, Floats
 from .alarms import calibrate_alarms
 from .detector import Detector, Focus, Inspector
@@ -50,12 +50,13 @@ def fit_detector(
     def each(work: Callable[[int, Raster], Any], rows: Codes) -> list[Any]:
         """``work(position, raster)`` for each of these rows of the images."""
 
-        def opened(position: int) -> Any:
-            raster = Raster.open(images[rows[position]].with_alpha(alpha), downscale=downscale)
+        def opened(position: int, image: Source) -> Any:
+            raster = Raster.open(image.with_alpha(alpha), downscale=downscale)
             same.check(raster.channels, raster.name)
             return work(position, raster)
 
-        return list(counted(run(opened, range(len(rows)), n_jobs), progress, len(rows), "image"))
+        results = each_image(opened, (images[row] for row in rows), n_jobs)
+        return list(counted(results, progress, len(rows), "image"))
 
     drawn = _at_most(_MOST_IMAGES, len(images))
     readings = 2 * len(drawn) + min(len(drawn), _MOST_SCORED)

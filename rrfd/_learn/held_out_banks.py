@@ -13,7 +13,7 @@ from .._scenes.inspection import Frame, Windows, emphasis
 from .._utils.errors import ImageError
 from .._utils.threads import run_all
 from .._utils.types import Codes, Floats, Mask, Vectors
-from .bank import GoodWindows, moments, pooled_covariance
+from .bank import GoodWindows, pooled_covariance, product_sums
 from .detector import Inspector
 
 _FOLDS = 10
@@ -37,7 +37,7 @@ class HeldOutBanks:
         self._images = [grid.images for grid in grids]
         finer: list[Floats | None] = [None]
         for grid in grids[:-1]:
-            finer.append(pooled_covariance(len(grid.vectors), grid.scatter, finer[-1]))
+            finer.append(pooled_covariance(grid.sums, finer[-1]))
         if self._lone:
             ends = grids[0].places.min(), grids[0].places.max() + 1e-9
             self._middle = sum(ends) / 2
@@ -59,7 +59,7 @@ class HeldOutBanks:
             kept = _check_some(images >= 0 if fold is None else ~unseen[fold])
             if (sound := kept & ~np.isin(images, left_out)).any():
                 kept = sound
-            whiteners, pooled = windows.bank(kept, pooled, self._n_jobs)
+            whiteners, pooled = windows.bank(kept, pooled)
             banks.append(whiteners)
         return replace(self._blank, whiteners=tuple(banks), fullest=self._fullest)
 
@@ -92,7 +92,7 @@ class _Whole(NamedTuple):
     vectors: Vectors
     places: Floats
     images: Codes
-    scatter: Floats
+    sums: Floats
     fullest: float
 
 
@@ -102,7 +102,7 @@ def _whole_windows(by_image: tuple[Windows, ...]) -> _Whole:
     fullest = float(weights.max(initial=0))
     whole = _check_some(weights >= _LEAST_WEIGHT * fullest)
     vectors = vectors[whole]
-    return _Whole(vectors, places[whole], images[whole], moments(vectors)[2], fullest)
+    return _Whole(vectors, places[whole], images[whole], product_sums(vectors), fullest)
 
 
 def _check_some(kept: Mask) -> Mask:

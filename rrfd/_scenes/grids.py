@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
+import numpy as np
+
 from .._core import kernels
 from .._features.local import mixing
 from .._io.channels import common_channels
@@ -48,6 +50,7 @@ def in_channels(picture: Picture, channels: int) -> Picture:
     if pixels.shape[2] == channels:
         return picture
     common_channels([channels, pixels.shape[2]])
-    return picture._replace(
-        pixels=pixels.repeat(3, 2) if channels == 3 else pixels.mean(2, keepdims=True)
-    )
+    if channels == 3:
+        return picture._replace(pixels=pixels.repeat(3, 2))
+    red, green, blue = np.split(pixels, 3, axis=2)  # NumPy's mean is slow along a short axis
+    return picture._replace(pixels=(red.astype(np.float64) + green + blue) / 3)
