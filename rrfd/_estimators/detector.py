@@ -140,7 +140,7 @@ class DefectDetector(HoldsModel[Detector], TakesImages, OutlierMixin, BaseEstima
 
     @property
     def near_copies_(self) -> int:
-        """How many training images were found to have a near copy; 0 if groups were given."""
+        """How many training images have a near copy or overlap others; 0 if groups were given."""
         return self._model.near_copies
 
     def anomaly_score(self, X: Any, *, masks: Any = None, nodata: float | None = None) -> Floats:

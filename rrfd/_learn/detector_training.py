@@ -15,11 +15,12 @@ from .._io.sources import Source
 from .._scenes.inspection import Frame, Windows, draw_windows, frame_of
 from .._utils.blas import single_threaded_blas
 from .._utils.progress import Progress, counted, in_stages
-from .._utils.types import Codes, Floats
+from .._utils.types import Codes, Floats, Mask
 from .alarms import calibrate_alarms
 from .detector import Detector, Focus, Inspector
 from .good_copies import Signature, copy_groups, signature_of
 from .held_out_banks import HeldOutBanks
+from .overlaps import without_overlaps
 
 _WINDOWS = 16_000  # sampled from each grid
 _MOST_IMAGES = 2000  # that are learnt from
@@ -65,11 +66,13 @@ def fit_detector(
         focus = _focus(np.array([one.frame.detail for one in seen]))
         sharp = np.array([not focus.heat(one.frame.detail) for one in seen])
         rows, seen = drawn[sharp], list(compress(seen, sharp))
-        signatures = [one.signature for one in seen]
-        specimens = copy_groups(signatures, n_jobs) if groups is None else groups[rows]
-        specimens = np.unique(specimens, return_inverse=True)[1]
         blank = _blank_inspector(seen, illumination)
-        copies = int(np.sum(np.bincount(specimens)[specimens] > 1)) if groups is None else 0
+        if groups is None:
+            specimens, apart, copies = _find_specimens([one.signature for one in seen], n_jobs)
+            rows, seen = rows[apart], list(compress(seen, apart))
+        else:
+            specimens, copies = groups[rows], 0
+        specimens = np.unique(specimens, return_inverse=True)[1]
         if not specimens.any():  # the others would make the bank sure of one piece of surface
             rows, specimens = rows[:1], specimens[:1]
 
@@ -89,6 +92,13 @@ def fit_detector(
         inspector = replace(good.inspector(faulty), focus=focus)
     suspects = np.union1d(drawn[~sharp], rows[faulty])
     return Detector(inspector, alarms, suspects, copies, downscale, alpha)
+
+
+def _find_specimens(images: list[Signature], n_jobs: int | None) -> tuple[Codes, Mask, int]:
+    """The specimens of the images to learn from, which those are, and how many have a copy."""
+    specimens = copy_groups(images, n_jobs)
+    apart = without_overlaps([image.spots for image in images], specimens)
+    return specimens[apart], apart, int(np.sum((np.bincount(specimens)[specimens] > 1) | ~apart))
 
 
 def _at_most(most: int, count: int) -> Codes:

@@ -16,19 +16,21 @@ from .._scenes.grids import in_channels
 from .._scenes.wild import read_within_limits
 from .._utils.types import Box, Codes, Vectors
 from .near_copies import near_copy_groups
+from .overlaps import Spots, spots_of
 
 _MIDDLE_SIDE = 1024  # of the part of an image by which its copies are known
-_GRAIN_SIDE = 48
+_GRAIN_SIDE, _SPOTS_SIDE = 48, 512
 _MOST_COPIES = 8  # if more than this, and most of the images, look alike, their grain must agree
 _SAME_GRAIN = 0.3  # the least correlation of copies' grains; chance gives about half of it
 
 
 class Signature(NamedTuple):
-    """An image's vector and sketch, and the signs of its Laplacian at its very middle."""
+    """An image's vector, sketch and spots, and the signs of its Laplacian at its very middle."""
 
     vector: Vectors
     sketch: NDArray[np.uint16]
     grain: NDArray[np.int8]
+    spots: Spots
 
 
 def signature_of(raster: Raster) -> Signature:
@@ -38,7 +40,11 @@ def signature_of(raster: Raster) -> Signature:
     vector = embedding.of_statistics(vector_statistics(batch, False, 1), 0)[0][0]
     with np.errstate(invalid="ignore"):  # pixels outside a mask may hold anything
         bends = ndimage.laplace(middle.pixels[_middle(middle.pixels.shape, _GRAIN_SIDE)].mean(2))
-    return Signature(vector, sketches(batch)[0], np.subtract(bends > 0, bends < 0, dtype=np.int8))
+    grain = np.subtract(bends > 0, bends < 0, dtype=np.int8)
+    box = _middle(middle.pixels.shape, _SPOTS_SIDE)
+    inside = None if middle.mask is None else middle.mask[box]
+    spots = spots_of(middle.pixels[*box, raster.channels // 2], inside)
+    return Signature(vector, sketches(batch)[0], grain, spots)
 
 
 def copy_groups(images: list[Signature], n_jobs: int | None) -> Codes:
@@ -46,7 +52,7 @@ def copy_groups(images: list[Signature], n_jobs: int | None) -> Codes:
 
     Different parts in one fixture have the same sketch too, but only copies have the same grain.
     """
-    vectors, sketched, grains = zip(*images, strict=True)
+    vectors, sketched, grains, _ = zip(*images, strict=True)
     count = len(images)
     codes = np.zeros(count, np.intp)
     groups = near_copy_groups(np.array(vectors), np.array(sketched), codes, None, n_jobs)

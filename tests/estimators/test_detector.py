@@ -1,4 +1,5 @@
 import pickle
+from itertools import product
 
 import dask.array as da
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.exceptions import NotFittedError
 from textures import FLAWS, as_bytes, disc, flawed, texture
 
 import rrfd
+from rrfd._learn import overlaps
 from rrfd._scenes import walk
 from rrfd.evaluation import evaluate_detector
 
@@ -115,6 +117,26 @@ def test_near_copies_are_held_out_together():
         fitted.threshold_ == rrfd.DefectDetector().fit(copies, groups=np.arange(24) // 4).threshold_
     )
     assert fitted.threshold_ > 1.1 * rrfd.DefectDetector().fit(copies, groups=range(24)).threshold_
+
+
+@pytest.mark.parametrize("noise", [0, 0.5])
+@pytest.mark.parametrize("stride", [20, 48])
+def test_overlapping_crops_do_not_vouch_for_each_other(stride, noise):
+    sheet, rng = texture((288, 384), 0), np.random.default_rng(0)
+    corners = product(range(0, 193, stride), range(0, 289, stride))
+    crops = [sheet[y : y + 96, x : x + 96] + rng.normal(0, noise, (96, 96)) for y, x in corners]
+    fitted, new = rrfd.DefectDetector().fit(crops), surfaces(40, 100, (96, 96))
+    assert fitted.near_copies_ > len(crops) / 2
+    assert alarms(fitted, new) < 0.16
+    assert alarms(fitted, [flawed(image, "pinhole")[0] for image in NEW[:5]]) == 1
+    assert alarms(rrfd.DefectDetector().fit(crops, groups=range(len(crops))), new) > 0.3
+
+
+def test_a_repeating_pattern_is_no_overlap():
+    pattern, rng = np.tile(texture((24, 24), 0), (6, 6)), np.random.default_rng(0)
+    images = [pattern[3 * i :, 5 * i :][:96, :96] + rng.normal(0, 0.5, (96, 96)) for i in range(9)]
+    spots = [overlaps.spots_of(image, None) for image in images]
+    assert overlaps.without_overlaps(spots, np.arange(9)).all()
 
 
 def test_many_frames_of_one_part_are_one_image():
