@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from ._io.folders import folder_of_classes, images_among, walk
 from ._io.table_text import is_table
 from ._io.tables import read_table
+from ._utils.numbering import by_appearance
 from ._utils.types import StrPath
 
 __all__ = [
@@ -308,8 +309,7 @@ def specimen_groups(
     specimens = DisjointSet(names)
     for first, second in _shared_folders(nested):
         specimens.merge(first, second)
-    ids: dict[str, int] = {}
-    return np.array([ids.setdefault(specimens[name], len(ids)) for name in names], np.intp)
+    return by_appearance(specimens[name] for name in names)
 
 
 def _shared_folders(nested: list[list[str]]) -> Iterator[tuple[str, str]]:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from .._io.folders import folder_of_classes
 from .._io.table_text import is_table
+from .._utils.numbering import by_appearance
 from .._utils.text import Row
 from .._utils.types import Codes
 from ..datasets import load_folder, load_table, specimen_groups
@@ -97,8 +98,7 @@ def list_folder(arguments: Namespace) -> tuple[list[str], NDArray[Any], Codes | 
                 f"The groups come from a column of {arguments.folder}, not from folders. Leave out "
                 "--ignore-folders; to do without groups, remove that column."
             )
-        numbers: dict[str, int] = {}  # in order of appearance, as a folder's are
-        groups = np.array([numbers.setdefault(name, len(numbers)) for name in named], np.intp)
+        groups = by_appearance(named)
     elif folder is None or arguments.ignore_folders:
         return paths, labels, None
     else:

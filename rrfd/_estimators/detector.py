@@ -101,7 +101,8 @@ class DefectDetector(HoldsModel[Detector], TakesImages, OutlierMixin, BaseEstima
             Ignored.
         groups : array of shape (images,), optional
             The part that each image shows, so that its images are held out together. Without it,
-            near copies (mirrored, turned, slightly shifted or re-exposed) are.
+            near copies (mirrored, turned, slightly shifted or re-exposed) are, and crops that
+            overlap others are left out.
         masks : collection of arrays of bool, optional
             One for each image, or None; True inside.
         nodata : float, optional

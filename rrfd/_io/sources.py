@@ -33,7 +33,7 @@ class Picture(NamedTuple):
         As `kernel_ready` gives it, cropped to the mask's bounding box. It may be the caller's
         own memory, so it must not be written to.
     mask : ndarray of shape (H, W), or None
-        C-contiguous and True inside. None when every pixel is inside.
+        True inside. None when every pixel is inside.
     name : str
         What messages call the image.
     depth : int

@@ -102,7 +102,7 @@ def _number(label: Any) -> float | None:
         return None
 
 
-class Calibration(NamedTuple):
+class Reliability(NamedTuple):
     """For each tenth of probability that has answers: its start, their count and two means."""
 
     starts: Floats
@@ -116,7 +116,7 @@ class Calibration(NamedTuple):
         return float(np.average(np.abs(self.claimed - self.right), weights=self.answers))
 
 
-def calibration(report: ClassificationReport) -> Calibration | None:
+def calibration(report: ClassificationReport) -> Reliability | None:
     """None if no answer has a probability."""
     given = ~np.isnan(report.probabilities)
     if not given.any():
@@ -125,4 +125,4 @@ def calibration(report: ClassificationReport) -> Calibration | None:
     tenths = np.minimum((claimed * _BINS).astype(np.intp), _BINS - 1)
     used, bins, answers = np.unique(tenths, return_inverse=True, return_counts=True)
     means = (np.bincount(bins, values) / answers for values in (claimed, right))
-    return Calibration(used / _BINS, answers, *means)
+    return Reliability(used / _BINS, answers, *means)

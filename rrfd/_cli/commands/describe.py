@@ -1,6 +1,7 @@
 """``rrfd describe``."""
 
 from argparse import ArgumentParser
+from dataclasses import replace
 
 import numpy as np
 
@@ -49,7 +50,8 @@ def run(job: Job) -> list[Row]:
 
     refuse_radon_options(arguments, "describe without -o")
     embedding = Embedding(1, **given(arguments, "illumination", "oriented"))
-    described, rows = job.describe_usable(paths, settings)
+    needed = replace(settings, recipe=settings.recipe.for_vectors)
+    described, rows = job.describe_usable(paths, needed)
     fitted, vectors = Vectoriser(embedding, settings.downscale).fit_transform(described, job.n_jobs)
     columns = dict(zip(fitted.names, vectors.T, strict=True))
     return table(file=[paths[row] for row in rows], **columns)

@@ -3,6 +3,8 @@
 from argparse import ArgumentParser
 from functools import partial
 
+from ..._storage.archive import kind_of
+from ..._storage.registry import load_plain
 from ..._utils.text import Row
 from ..job import Job, list_files
 from ..results import table
@@ -19,8 +21,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(job: Job) -> list[Row]:
     arguments = job.arguments
-    model = job.load(arguments.model, "suggest", "a classifier of the default method")
-    paths, plain = list_files(arguments.images), model._model
+    plain = load_plain(arguments.model)[0]  # which spares importing scikit-learn
+    if (kind := kind_of(arguments.model)) != "classifier":
+        raise ValueError(
+            f"{arguments.model} is a saved {kind}; this needs a classifier of the default method."
+        )
+    paths = list_files(arguments.images)
     work = partial(plain.suggest, count=arguments.count, n_jobs=job.n_jobs, progress=job.progress)
     picks, rows = job.on_usable(work, paths, check=plain.predict)
     files = [paths[row] for row in rows[picks]]
