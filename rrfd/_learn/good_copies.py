@@ -43,7 +43,7 @@ def signature_of(raster: Raster) -> Signature:
     grain = np.subtract(bends > 0, bends < 0, dtype=np.int8)
     box = _middle(middle.pixels.shape, _SPOTS_SIDE)
     inside = None if middle.mask is None else middle.mask[box]
-    spots = spots_of(middle.pixels[*box, raster.channels // 2], inside)
+    spots = spots_of(middle.pixels[box][..., raster.channels // 2], inside)
     return Signature(vector, sketches(batch)[0], grain, spots)
 
 

@@ -1,21 +1,24 @@
-"""Fitting a segmenter to images and their label images, of which only a tile is held at a time."""
+"""Fitting a segmenter to images and their label images, of which each thread holds only a tile."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._io.channels import SameChannels, common_channels, usual_depth
 from .._io.raster import Raster
+from .._scenes.brightness import sample_patches, sound_patches
 from .._scenes.exposure import Exposures
 from .._scenes.pixel_features import Network, PixelFeatures
 from .._scenes.strokes import Strokes
 from .._utils.blas import single_threaded_blas
 from .._utils.progress import Progress, counted
-from .._utils.types import Codes
+from .._utils.threads import run, thread_count
+from .._utils.types import Codes, Floats
 from .pixel_choice import SPIRAL, choose, hold_out
 from .pixel_network import Effort, PixelTable
 from .segmenter import PixelClassifier
@@ -25,6 +28,13 @@ _FINAL = Effort(500, 256)
 
 # A file is decoded again when it is opened again, so that a training set need not fit in memory.
 Pair = tuple[Callable[[], Raster], Callable[[], Raster]]
+
+
+class _Seen(NamedTuple):
+    channels: int
+    depth: int
+    downscale: int
+    patches: Floats
 
 
 def fit_pixel_classifier(
@@ -37,14 +47,19 @@ def fit_pixel_classifier(
     progress: Progress,
 ) -> PixelClassifier:
     """Fit to pairs of functions that open an image and its label image."""
-    strokes, same, channels, depths = Strokes(unlabelled), SameChannels(), [], []
-    for number, (open_image, open_labels) in enumerate(pairs):
-        raster = open_image()
+    strokes, same, seen = Strokes(), SameChannels(), list[_Seen]()
+
+    def look(number: int) -> tuple[Strokes, str, _Seen]:
+        raster, labels = (opener() for opener in pairs[number])
         same.check(raster.channels, raster.name)
-        strokes.add(number, raster, open_labels())
-        channels.append(raster.channels)
-        depths.append(raster.depth)
-        downscale = raster.downscale  # which all share
+        own = Strokes.of(number, raster, labels, unlabelled)
+        patches = sound_patches(sample_patches(raster)) if own.areas else np.empty((0, 2))
+        return own, labels.name, _Seen(raster.channels, raster.depth, raster.downscale, patches)
+
+    for own, name, facts in run(look, range(len(pairs)), n_jobs):
+        strokes.absorb(own, name)
+        seen.append(facts)
+    downscale = seen[0].downscale  # which all share
     sample = strokes.sample
     classes, codes = np.unique(sample["label"], return_inverse=True)
     _check_classes(classes, unlabelled)
@@ -58,16 +73,21 @@ def fit_pixel_classifier(
         for at, offsets in zip((sample[a] // downscale for a in "yx"), SPIRAL, strict=True)
     )
 
-    features = PixelFeatures(common_channels(channels), oriented)
-    exposures = Exposures(illumination, usual_depth(depths))
+    features = PixelFeatures(common_channels(one.channels for one in seen), oriented)
+    exposures, scalings = Exposures(illumination, usual_depth([one.depth for one in seen])), {}
+    for number in _richest_first(sample["image"], codes):
+        exposures, scalings[number] = exposures.including(seen[number].patches, seen[number].depth)
     found = np.empty((len(images), features.count), np.float32)
-    order = _richest_first(sample["image"], codes)
+
+    def measure(number: int) -> None:
+        raster, rows = pairs[number][0](), np.flatnonzero(images == number)
+        places = ys[rows].clip(0, raster.height - 1), xs[rows].clip(0, raster.width - 1)
+        found[rows] = features.at(raster, scalings[number], *places, n_jobs)
+
+    # A few images would leave threads idle, so those share out each image's rows instead.
+    across_images = n_jobs if len(scalings) >= 2 * thread_count(n_jobs) else 1
     with single_threaded_blas():
-        for number in counted(order, progress, len(order), "image"):
-            raster, rows = pairs[number][0](), np.flatnonzero(images == number)
-            exposures, exposure = exposures.including(raster)
-            places = ys[rows].clip(0, raster.height - 1), xs[rows].clip(0, raster.width - 1)
-            found[rows] = features.at(raster, exposure, *places, n_jobs)
+        deque(counted(run(measure, scalings, across_images), progress, len(scalings), "image"), 0)
         table = PixelTable(found, features.channels, codes, areas, areas.sum() / strokes.extent)
 
         @cache

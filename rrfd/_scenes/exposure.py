@@ -49,13 +49,12 @@ class Exposures:
             return self._choose(np.empty((0, 2)), raster.depth)
         return self._choose(sound_patches(sample_patches(raster)), raster.depth)
 
-    def including(self, raster: Raster) -> tuple["Exposures", Scaling]:
-        """These exposures with one more training image's, and the exposure to read it by."""
-        patches = sound_patches(sample_patches(raster))
-        chosen = self._choose(patches, raster.depth)
+    def including(self, patches: Floats, depth: int) -> tuple["Exposures", Scaling]:
+        """These exposures with that of an image of these patches, and the one to read it by."""
+        chosen = self._choose(patches, depth)
         if len(self.known) >= _MOST_KEPT:
             return self, chosen
-        known = np.vstack([self.known, chosen.times(1 / self._gain(raster.depth))])
+        known = np.vstack([self.known, chosen.times(1 / self._gain(depth))])
         patches = np.vstack([self.patches, _exposed(patches, chosen)])
         return replace(self, known=known, patches=patches), chosen
 

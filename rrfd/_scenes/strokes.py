@@ -1,7 +1,7 @@
 """A sample of the labelled pixels of some label images, each with the stroke that it belongs to."""
 
 from collections import Counter
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,49 +26,62 @@ SAMPLE = np.dtype(
 
 
 class Strokes:
-    """Collects the sample, reading a tile at a time.
+    """A sample of labelled pixels. That of one image is collected a tile at a time.
 
     ``areas`` counts each class's pixels, and ``extent`` all those of the tiles that have labels.
     """
 
-    def __init__(self, unlabelled: int | None) -> None:
-        self.unlabelled = unlabelled
+    def __init__(self) -> None:
         self.areas: Counter[int] = Counter()
         self.sample = np.empty(0, SAMPLE)
-        self.extent = 0
-        self._pieces, self._random = 0, np.random.default_rng(0)
+        self.extent = self._pieces = 0
 
-    def add(self, number: int, image: Raster, labels: Raster) -> None:
+    @classmethod
+    def of(cls, number: int, image: Raster, labels: Raster, unlabelled: int | None) -> Self:
         """Sample the labelled pixels that lie inside the mask of the image of this number."""
         check_label_size(labels, image)
+        strokes, random = cls(), np.random.default_rng(number)
         for box in image.scene.boxes():
-            values, labelled = read_labels(labels, box, self.unlabelled)
+            values, labelled = read_labels(labels, box, unlabelled)
             inside = image.inside(box) if labelled.any() else None
             if inside is not None:
                 labelled &= inside
             if labelled.any():
-                self.extent += labelled.size if inside is None else int(inside.sum())
-                found = self._sample_tile(values, labelled, labels.name)
-                found["image"] = number
-                found["y"] += box[0].start
-                found["x"] += box[1].start
-                self.sample = _least_drawn(np.concatenate([self.sample, found]))
+                tile = cls._of_tile(values, labelled, random, labels.name)
+                tile.extent = labelled.size if inside is None else int(inside.sum())
+                tile.sample["image"] = number
+                tile.sample["y"] += box[0].start
+                tile.sample["x"] += box[1].start
+                strokes.absorb(tile, labels.name)
+        return strokes
 
-    def _sample_tile(self, values: NDArray[Any], labelled: Mask, name: str) -> NDArray[np.void]:
-        places = np.flatnonzero(labelled)
+    def absorb(self, other: "Strokes", name: str) -> None:
+        """Take over the pixels of another, which are from the label image ``name``."""
+        self.areas.update(other.areas)
+        check_class_count(len(self.areas), name)
+        if len(other.sample):
+            other.sample["piece"] += self._pieces
+            self.sample = _least_drawn(np.concatenate([self.sample, other.sample]))
+        self.extent, self._pieces = self.extent + other.extent, self._pieces + other._pieces
+
+    @classmethod
+    def _of_tile(
+        cls, values: NDArray[Any], labelled: Mask, random: np.random.Generator, name: str
+    ) -> Self:
+        tile, places = cls(), np.flatnonzero(labelled)
         numbers = values.ravel()[places]
         classes, counts = np.unique(numbers, return_counts=True)
-        self.areas.update(dict(zip(map(int, classes), counts.tolist(), strict=True)))
-        check_class_count(len(self.areas), name)
-        draws = self._random.random(len(places), np.float32)
+        check_class_count(len(classes), name)
+        tile.areas.update(dict(zip(map(int, classes), counts.tolist(), strict=True)))
+        draws = random.random(len(places), np.float32)
         # Most of a large class cannot be among its least drawn.
         kept = draws * counts[np.searchsorted(classes, numbers)] < 1.1 * _PER_CLASS
-        found = np.empty(np.count_nonzero(kept), SAMPLE)
+        tile.sample = found = np.empty(np.count_nonzero(kept), SAMPLE)
         found["label"], found["draw"] = numbers[kept], draws[kept]
         found["y"], found["x"] = np.divmod(places[kept], values.shape[1])
-        found["piece"] = self._pieces + _pieces(places, kept, labelled.shape)
-        self._pieces = int(found["piece"].max()) + 1
-        return found
+        found["piece"] = _pieces(places, kept, labelled.shape)
+        tile._pieces = int(found["piece"].max()) + 1
+        return tile
 
 
 def check_label_size(labels: Raster, image: Raster) -> None:
