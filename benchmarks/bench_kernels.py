@@ -40,11 +40,12 @@ def bench_kernel(race, kernel):
             PAIRS * 13,
             "f4",
         ),
-        # 561 products; 46 roots and divisions, of about ten each; 460 other operations.
+        # 561 products; 46 roots and divisions, of about ten each; 460 other operations. The
+        # pyramid takes 140 of those for every pixel, and the rest are for half of the pixels.
         "local key": (
-            lambda: local.local_key(batch, True, 1),
+            lambda: local.local_key(batch, True, 1, 1),
             len(images),
-            PIXELS * (561 + 460 + 230),
+            PIXELS * ((561 + 460 + 230 - 70) / 2 + 70),
             "f4",
         ),
         # Twice two matrices, of 27 and 18 rows: 5 n³ / 3 to reflect, and 16 resolvents of n² / 2.

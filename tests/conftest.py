@@ -22,17 +22,17 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture
-def use_kernels(monkeypatch):
+def use_kernels():
     """A function that switches every module to the kernels of one instruction set."""
 
     def use(name):
         for module_name, module in list(sys.modules.items()):
             if module_name.startswith("rrfd.") and "kernels" in vars(module):
-                monkeypatch.setattr(module, "kernels", import_module(f"rrfd._core.{name}"))
+                module.kernels = import_module(f"rrfd._core.{name}")
         plans.clear()
 
     yield use
-    plans.clear()
+    use(_core.INSTRUCTION_SET)  # also in the modules that were first imported meanwhile
 
 
 @pytest.fixture(params=_core.AVAILABLE)

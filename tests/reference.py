@@ -237,7 +237,18 @@ def pool_cuts(size):
     return left + [size - cut for cut in reversed(left)]
 
 
-def pooled_key(image, mask=None, cuts=None, box=np.s_[:, :]):
+def sampled_half(shape):
+    """The pixels of an ample image that its sampled and pooled keys are of."""
+
+    def sign(at, size):
+        depth = min(at, size - 1 - at)
+        digits = f"{depth // 4:b}"
+        return (-1) ** (depth + sum(a == b == "1" for a, b in pairwise(digits)))
+
+    return np.outer(*([sign(at, size) for at in range(size)] for size in shape[:2])) > 0
+
+
+def pooled_key(image, mask=None, cuts=None, box=np.s_[:, :], sample=True):
     """Over a box: the 16 phasors' sums, and the sums of the products of the pools' values.
 
     A pool that the box cuts counts by the share of its area that is within.
@@ -254,6 +265,7 @@ def pooled_key(image, mask=None, cuts=None, box=np.s_[:, :]):
         fields.append([slope, *blobs, *phasors])
     fields, within = np.array(fields), np.zeros(mask.shape)
     within[box] = 1
+    mask = mask & sample
 
     phasors, products = np.zeros((4, 4), complex), np.zeros((24, 24))
     cuts = cuts or [pool_cuts(size) for size in mask.shape]

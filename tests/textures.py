@@ -54,14 +54,14 @@ def assert_alike(got, expected, tolerance=1e-5):
         assert_same_keys(a, b.counts[0], b.means[0], b.covariances[0], tolerance)
 
 
-def assert_local_key(got, values, directions, tolerance=1e-4):
+def assert_local_key(got, values, directions, tolerance=1e-4, column="local"):
     """One image's local key against the reference's per-pixel values."""
     values, centres = values.reshape(len(values), -1).copy(), got.columns["centres"][0]
     values[np.r_[1, 26 : 25 + len(centres)]] -= centres[:, None]
     products = values @ values.T
     sizes = np.sqrt(np.outer(products.diagonal(), products.diagonal()))
     lower = np.tril_indices(len(values))
-    sums = got.columns["local"][0]
+    sums = got.columns[column][0] / (2 if column == "sampled" else 1)
     np.testing.assert_allclose(sums[12:] / sizes[lower], (products / sizes)[lower], atol=tolerance)
     totals = directions.reshape(12, -1).sum(axis=1)
     np.testing.assert_allclose(sums[:12], totals, atol=1e-5 * totals.max())

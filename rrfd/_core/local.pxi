@@ -138,6 +138,8 @@ cdef class LocalSums:
     cdef float mixing[MAX_CHANNELS * MAX_CHANNELS]
     cdef int count
     cdef bint outline
+    cdef const float* down  # the sign of each row, if only half of the pixels are summed
+    cdef const float* across
 
     def __cinit__(self, Batch batch, const double[:, ::1] mixing, bint outline):
         cdef bint masked = any([batch.images[i].mask != NULL for i in range(batch.count)])
@@ -202,7 +204,7 @@ cdef class LocalSums:
         Py_ssize_t left, Py_ssize_t right, double* sums,
     ) noexcept nogil:
         """Add a band to the pools, and to any row of cells, a table's width at a time."""
-        cdef Py_ssize_t x = left, stop, start, step, cell = 0
+        cdef Py_ssize_t x = left, stop, start, step, cell = 0, made = rows
         cdef Py_ssize_t span = round_up(steps(right - left, steps(right - left, TABLE_WIDTH)), 16)
         cdef Pools pools = self.pools
         while x < right:
@@ -210,16 +212,22 @@ cdef class LocalSums:
             step = round_up(stop - x, LANES)
             if pools.running != NULL:
                 pools.running = self.pools.running + (x - left)
-            pixel_values(
-                p, y - p.top, rows, x - p.left, stop - x, self.table, TABLE_PITCH, step, &pools
-            )
+            if self.down == NULL:
+                pixel_values(
+                    p, y - p.top, rows, x - p.left, stop - x, self.table, TABLE_PITCH, step, &pools
+                )
+            else:
+                made = half_values(
+                    p, y - p.top, rows, x - p.left, stop - x, self.table, TABLE_PITCH, step, &pools,
+                    self.down + y, self.across + x,
+                )
             if self.outline:
-                sum_columns(self.table, rows, step, self.count)
+                sum_columns(self.table, made, step, self.count)
             start = max(x, xs[0])
             while sums != NULL and start < min(stop, xs[xs.shape[0] - 1]):
                 cell = first_pool(&xs[0], cell, start)
                 self.sum_cell(
-                    start - x, min(xs[cell + 1], stop) - start, rows, step,
+                    start - x, min(xs[cell + 1], stop) - start, made, step,
                     start == x and stop <= xs[cell + 1], sums + cell * self.size,
                 )
                 start = xs[cell + 1]
@@ -285,13 +293,14 @@ cdef bint rises(const int64_t[::1] cuts, int64_t least, int64_t most):
 def local_sums(
     Batch batch, const double[:, ::1] mixing, double[:, :, :, ::1] sums,
     const int64_t[::1] ys, const int64_t[::1] xs, bint outline,
-    const int64_t[::1] pool_ys=None, const int64_t[::1] pool_xs=None,
+    const int64_t[::1] pool_ys=None, const int64_t[::1] pool_xs=None, tuple signs=None,
 ):
     """Sum each cell between the rising cuts ys and xs into zeros: (images, rows, columns, sums).
 
     The intensity and the colour planes are those of the centred image. With the cuts of pools,
     which cover the cells, each cell's pooled key follows its local key. With `outline`, the local
-    key's outline stands for it.
+    key's outline stands for it. With `signs` for the rows and for the columns, only the pixels
+    whose two agree are summed.
     """
     cdef Py_ssize_t i, tile, cell, rows = ys.shape[0] - 1, columns = xs.shape[0] - 1
     cdef bint pooled = pool_ys is not None and pool_xs is not None
@@ -304,6 +313,12 @@ def local_sums(
         raise ValueError("the cuts must rise within the pools")
     cdef LocalSums work = LocalSums(batch, mixing, outline)
     cdef Py_ssize_t local_size = work.size, width = strip_width(right - left)
+    cdef const float[::1] down, across
+    if signs is not None:
+        down, across = signs
+        if down.shape[0] < batch.height or across.shape[0] < batch.width + LANES:
+            raise ValueError("there must be a sign for each row and column, and a vector more")
+        work.down, work.across = &down[0], &across[0]
     if pooled:
         work.add_pools(pool_ys, pool_xs)
     if [sums.shape[i] for i in range(4)] != [batch.count, rows, columns, work.size]:

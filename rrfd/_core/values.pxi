@@ -11,13 +11,25 @@ cdef enum:
 
 cdef float[LEVELS] LEVEL_GAINS = [0.6, 1.2, 2.5, 5.0]
 
+# A `Fill` of Two makes values for half of the pixels. Each row of values then comes from two rows
+# of pixels, and a `side` below zero says in which lanes the second stands.
+
 ctypedef struct Stencil:
-    # Three rows of one level, `reach` pixels apart, for central differences.
-    const float* above
-    const float* middle
-    const float* below
+    # Three rows of one level, `reach` pixels apart, for central differences; and a second three.
+    const float* above[2]
+    const float* middle[2]
+    const float* below[2]
     Py_ssize_t reach
     float gain
+
+ctypedef struct Swath:
+    # Some rows of pixels, and where their values go: values[value * pitch + row * step + x].
+    const Pyramid* pyramid
+    Py_ssize_t ys[BAND_ROWS][2]
+    Py_ssize_t rows, left, vectors
+    const float* sides
+    float* values
+    Py_ssize_t pitch, step
 
 ctypedef struct Derivatives:
     vfloat x, y, laplacian
@@ -42,32 +54,49 @@ def value_names(int channels):
 
 
 cdef inline Stencil stencil(
-    const Pyramid* p, Py_ssize_t plane, int level, Py_ssize_t y, Py_ssize_t x
+    Fill* fill, const Swath* b, Py_ssize_t plane, int level, Py_ssize_t row
 ) noexcept nogil:
-    cdef Py_ssize_t reach = 1 << max(level - 1, 0)
-    return Stencil(
-        p.normalised + row_offset(p, plane, level, y - reach) + x,
-        p.normalised + row_offset(p, plane, level, y) + x,
-        p.normalised + row_offset(p, plane, level, y + reach) + x,
-        reach,
-        LEVEL_GAINS[level] / reach,
-    )
+    cdef const Pyramid* p = b.pyramid
+    cdef const float* start = p.normalised + b.left
+    cdef Stencil s
+    cdef Py_ssize_t k, y
+    s.reach = 1 << max(level - 1, 0)
+    s.gain = LEVEL_GAINS[level] / s.reach
+    for k in range(2):
+        y = b.ys[row][k % sizeof(Fill)]
+        s.above[k] = start + row_offset(p, plane, level, y - s.reach)
+        s.middle[k] = start + row_offset(p, plane, level, y)
+        s.below[k] = start + row_offset(p, plane, level, y + s.reach)
+    return s
 
 
-cdef inline Derivatives derivatives(const Stencil* s, Py_ssize_t x) noexcept nogil:
+cdef inline vfloat side_at(Fill* fill, const Swath* b, Py_ssize_t x) noexcept nogil:
+    return vsplat(0) if Fill is One else vload(b.sides + x)
+
+
+cdef inline vfloat tap(
+    Fill* fill, const float* const* lines, Py_ssize_t x, vfloat side
+) noexcept nogil:
+    if Fill is One:
+        return vload(lines[0] + x)
+    else:
+        return vif_less(side, vsplat(0), vload(lines[1] + x), vload(lines[0] + x))
+
+
+cdef inline Derivatives derivatives(
+    Fill* fill, const Stencil* s, Py_ssize_t x, vfloat side
+) noexcept nogil:
     cdef Py_ssize_t h = s.reach
-    cdef vfloat centre = vload(s.middle + x), gain = vsplat(s.gain), half = vsplat(0.5)
-    cdef vfloat east = vload(s.middle + x + h), west = vload(s.middle + x - h)
-    cdef vfloat north = vload(s.above + x), south = vload(s.below + x)
+    cdef vfloat centre = tap(fill, s.middle, x, side), gain = vsplat(s.gain), half = vsplat(0.5)
+    cdef vfloat east = tap(fill, s.middle, x + h, side), west = tap(fill, s.middle, x - h, side)
+    cdef vfloat north = tap(fill, s.above, x, side), south = tap(fill, s.below, x, side)
     cdef vfloat xx = (east - centre) + (west - centre), yy = (north - centre) + (south - centre)
+    cdef vfloat rising = tap(fill, s.above, x + h, side) + tap(fill, s.below, x - h, side)
+    cdef vfloat falling = tap(fill, s.above, x - h, side) + tap(fill, s.below, x + h, side)
     cdef Derivatives d
     d.x, d.y = (east - west) * (gain * half), (north - south) * (gain * half)
     d.laplacian, d.plus = (xx + yy) * (gain * gain), (xx - yy) * (gain * gain)
-    d.cross = (
-        (
-            vload(s.above + x + h) + vload(s.below + x - h)
-        ) - (vload(s.above + x - h) + vload(s.below + x + h))
-    ) * (gain * gain * half)
+    d.cross = (rising - falling) * (gain * gain * half)
     return d
 
 
@@ -105,28 +134,24 @@ cdef void drop_rim(
         inside[x] *= (near[x] > <float>0.92) & (far[x] > <float>0.8)
 
 
-ctypedef struct Swath:
-    # Some rows of pixels, and where their values go: values[value * pitch + row * step + x].
-    const Pyramid* pyramid
-    Py_ssize_t y, rows, left, vectors
-    float* values
-    Py_ssize_t pitch, step
-
-
-cdef inline void copy_plane(const Swath* b, Py_ssize_t plane, int level, int value) noexcept nogil:
-    cdef Py_ssize_t row, i, at
-    cdef const float* line
-    cdef float* values = b.values
-    cdef float* out = values + value * b.pitch
+cdef inline void copy_plane(
+    Fill* fill, const Swath* b, Py_ssize_t plane, int level, int value
+) noexcept nogil:
+    cdef Py_ssize_t row, i, x
+    cdef Stencil s
+    cdef const float* inside
     for row in range(b.rows):
-        line = b.pyramid.normalised + row_offset(b.pyramid, plane, level, b.y + row) + b.left
+        s, inside = stencil(fill, b, plane, level, row), b.values + row * b.step
         for i in range(b.vectors):
-            at = row * b.step + i * LANES
-            vstore(out + at, vload(values + at) * vload(line + i * LANES))
+            x = i * LANES
+            vstore(
+                <float*>inside + value * b.pitch + x,
+                vload(inside + x) * tap(fill, s.middle, x, side_at(fill, b, x)),
+            )
 
 
 cdef noinline_void level_values(
-    Part* extras, const Swath* band, int level, const Pools* pools
+    Fill* fill, Part* extras, const Swath* band, int level, const Pools* pools
 ) noexcept nogil:
     """One level's values. `extras` is One for no more, Two for the pools, Three for energies too.
 
@@ -137,14 +162,15 @@ cdef noinline_void level_values(
     cdef vfloat directions[3]
     cdef vfloat fields[LEVEL_FIELDS]
     cdef vfloat energies[4]
-    cdef vfloat energy, cos, sin, saddle, blob, pit, curvature, concave, slope, bend, inside
+    cdef vfloat energy, cos, sin, saddle, blob, pit, curvature, concave, slope, bend, inside, side
     cdef Derivatives d
     cdef Py_ssize_t i, k, x, row, pitch = b.pitch
     cdef float* out
     for row in range(b.rows):
-        stencils[row] = stencil(b.pyramid, 0, level, b.y + row, b.left)
+        stencils[row] = stencil(fill, band, 0, level, row)
     for i in range(b.vectors):
         x = i * LANES
+        side = side_at(fill, &b, x)
         for k in range(3):
             directions[k] = vsplat(0)
         for k in range(LEVEL_FIELDS):
@@ -153,7 +179,7 @@ cdef noinline_void level_values(
             energies[k] = vsplat(0)
         for row in range(b.rows):
             out = b.values + row * b.step + x
-            d, inside = derivatives(stencils + row, x), vload(out)
+            d, inside = derivatives(fill, stencils + row, x, side), vload(out)
             energy, cos, sin = d.x * d.x + d.y * d.y, d.x * d.x - d.y * d.y, (d.x + d.x) * d.y
             blob = inside * signed_root(d.laplacian)
             saddle = d.plus * d.plus + d.cross * d.cross
@@ -192,23 +218,55 @@ cdef noinline_void level_values(
             accumulate(pools.energies + (4 * level + k) * pools.pitch + x, energies[k])
 
 
-cdef noinline_void colour_values(const Swath* band, Py_ssize_t plane, int value) noexcept nogil:
+cdef noinline_void colour_values(
+    Fill* fill, const Swath* band, Py_ssize_t plane, int value
+) noexcept nogil:
     cdef Swath b = band[0]
     cdef Stencil fine, coarse
     cdef Derivatives d
-    cdef vfloat inside
+    cdef vfloat inside, side
     cdef Py_ssize_t row, i, at
     cdef float* out = b.values + value * b.pitch
     for row in range(b.rows):
-        fine = stencil(b.pyramid, plane, 1, b.y + row, b.left)
-        coarse = stencil(b.pyramid, plane, 2, b.y + row, b.left)
+        fine, coarse = stencil(fill, band, plane, 1, row), stencil(fill, band, plane, 2, row)
         for i in range(b.vectors):
-            at = row * b.step + i * LANES
-            d, inside = derivatives(&fine, i * LANES), vload(b.values + at)
+            at, side = row * b.step + i * LANES, side_at(fill, &b, i * LANES)
+            d, inside = derivatives(fill, &fine, i * LANES, side), vload(b.values + at)
             vstore(out + at, inside * root_length(d.x, d.y))
             vstore(out + 2 * b.pitch + at, inside * signed_root(d.laplacian))
-            d = derivatives(&coarse, i * LANES)
+            d = derivatives(fill, &coarse, i * LANES, side)
             vstore(out + b.pitch + at, inside * root_length(d.x, d.y))
+
+
+cdef void swath_values(Fill* fill, const Swath* b, const Pools* pools) noexcept nogil:
+    """Write all the values after the first, which says what is inside."""
+    cdef Py_ssize_t i, row, plane, channels = b.pyramid.image.channels
+    cdef int level
+    for row in range(b.rows if pools.running != NULL else 0):
+        for i in range(b.vectors):
+            accumulate(pools.running + i * LANES, vload(b.values + row * b.step + i * LANES))
+    copy_plane(fill, b, 0, 0, 1)
+    for level in range(LEVELS):
+        if pools.running == NULL:
+            level_values(fill, <One*>NULL, b, level, pools)
+        elif Fill is Two or pools.energies == NULL:
+            level_values(fill, <Two*>NULL, b, level, pools)
+        else:
+            level_values(<One*>NULL, <Three*>NULL, b, level, pools)
+    for plane in range(1, channels):
+        copy_plane(fill, b, plane, 1, GREY_VALUES + plane - 1)
+    for plane in range(1, min(channels, 3)):
+        colour_values(fill, b, plane, GREY_VALUES + channels - 1 + PER_COLOUR * (plane - 1))
+
+
+cdef inline Swath swath(
+    const Pyramid* p, Py_ssize_t left, Py_ssize_t count, float* values, Py_ssize_t pitch,
+    Py_ssize_t step,
+) noexcept nogil:
+    cdef Swath b
+    b.pyramid, b.left, b.vectors = p, left, steps(count, LANES)
+    b.values, b.pitch, b.step = values, pitch, step
+    return b
 
 
 cdef void pixel_values(
@@ -219,26 +277,46 @@ cdef void pixel_values(
 
     The DIRECTIONS lines before `values` get each column's sums, and so do any pools.
     """
-    cdef Swath b = Swath(p, y, rows, left, steps(count, LANES), values, pitch, step)
-    cdef Py_ssize_t i, row, plane, channels = p.image.channels
-    cdef float* inside
-    cdef int level
+    cdef Swath b = swath(p, left, count, values, pitch, step)
+    cdef Py_ssize_t row
+    b.rows = rows
     for row in range(rows):
-        inside = values + row * step
-        copy_inside(p, y + row, left, count, inside)
+        b.ys[row][0] = y + row
+        copy_inside(p, y + row, left, count, values + row * step)
         if pools.energies != NULL and p.image.mask != NULL:
-            drop_rim(p, y + row, left, count, inside)
-        for i in range(b.vectors if pools.running != NULL else 0):
-            accumulate(pools.running + i * LANES, vload(inside + i * LANES))
-    copy_plane(&b, 0, 0, 1)
-    for level in range(LEVELS):
-        if pools.running == NULL:
-            level_values(<One*>NULL, &b, level, pools)
-        elif pools.energies == NULL:
-            level_values(<Two*>NULL, &b, level, pools)
-        else:
-            level_values(<Three*>NULL, &b, level, pools)
-    for plane in range(1, channels):
-        copy_plane(&b, plane, 1, GREY_VALUES + plane - 1)
-    for plane in range(1, min(channels, 3)):
-        colour_values(&b, plane, GREY_VALUES + channels - 1 + PER_COLOUR * (plane - 1))
+            drop_rim(p, y + row, left, count, values + row * step)
+    swath_values(<One*>NULL, &b, pools)
+
+
+cdef Py_ssize_t half_values(
+    const Pyramid* p, Py_ssize_t y, Py_ssize_t rows, Py_ssize_t left, Py_ssize_t count,
+    float* values, Py_ssize_t pitch, Py_ssize_t step, const Pools* pools,
+    const float* down, const float* across,
+) noexcept nogil:
+    """As `pixel_values`, for the pixels whose row and column have the same sign.
+
+    `down` and `across` have those of these rows and columns. It returns the rows that it wrote.
+    """
+    cdef Swath b = swath(p, left, count, values, pitch, step)
+    cdef Py_ssize_t row, i, x
+    cdef Py_ssize_t[2] found = [0, 0]
+    cdef const float* insides[2]
+    cdef int k
+    for row in range(rows):
+        k = down[row] < 0
+        b.ys[found[k]][k] = y + row
+        found[k] += 1
+    b.rows, b.sides = max(found[0], found[1]), across
+    insides[0], insides[1] = values + pitch, values + 2 * pitch  # which are free as yet
+    for row in range(b.rows):
+        for k in range(2):
+            if row < found[k]:
+                copy_inside(p, b.ys[row][k], left, count, <float*>insides[k])
+            else:
+                b.ys[row][k] = y
+                memset(<float*>insides[k], 0, 4 * step)
+        for i in range(b.vectors):
+            x = i * LANES
+            vstore(values + row * step + x, tap(<Two*>NULL, insides, x, vload(across + x)))
+    swath_values(<Two*>NULL, &b, pools)
+    return b.rows

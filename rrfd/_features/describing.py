@@ -21,7 +21,7 @@ from .._utils.limits import check_result_size
 from .._utils.progress import Progress, with_progress
 from .._utils.threads import check_n_jobs, run, spans
 from .descriptors import Descriptors, concatenate, empty_columns, no_keys, row_bytes
-from .local import vector_statistics
+from .local import is_ample, vector_statistics
 from .recipes import Recipe, chosen_recipe, earlier
 from .settings import Settings
 from .swatches import cut_swatches
@@ -293,8 +293,8 @@ def _describe_batch(pictures: list[Picture], settings: Settings, n_jobs: int | N
     columns["depths"] = np.array([picture.depth for picture in pictures], np.uint8)
     if settings.local:
         wanted = settings.recipe.statistics
-        if "local" in wanted:
-            columns |= vector_statistics(batch, settings.recipe.pooled, n_jobs)
+        if settings.recipe.key in wanted:
+            columns |= vector_statistics(batch, wanted, is_ample(pictures[0]), n_jobs)
         if settings.recipe.has_thumbnail:
             columns |= thumbnail_keys(batch, settings.angle_step)
         if "sketch" in wanted:

@@ -147,9 +147,17 @@ class Descriptors:
         """Each image's sketch, which has no length in a recipe without one."""
         return np.asarray(self.columns.get("sketch", np.empty((len(self), 0), np.uint16)))
 
+    @property
+    def _local_key(self) -> Floats:
+        return np.asarray(self.columns[self.settings.recipe.key])
+
+    def _pixels(self) -> Floats:
+        """About how many pixels of each image are inside its mask."""
+        return self._local_key[:, kernels.DIRECTIONS]
+
     def _fingerprints(self) -> Floats:
         """A row for each image that is equal only for copies of it. It needs the local key."""
-        first_sums = self.columns["local"][:, : kernels.DIRECTIONS + 3]
+        first_sums = self._local_key[:, : kernels.DIRECTIONS + 3]
         return np.hstack([first_sums, self.columns["centres"]])
 
     def _for(self, recipe: Recipe) -> "Descriptors":

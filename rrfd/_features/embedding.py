@@ -70,13 +70,13 @@ class Embedding:
         common_channels([channels, self.channels])
         columns = split_keys(sums, channels)
         if channels != self.channels:
-            columns["local"] = resized(columns["local"], kernels.sum_count(self.channels))
+            columns[self.recipe.key] = resized(columns["local"], kernels.sum_count(self.channels))
         centres = np.broadcast_to(resized(centres, self.channels), (len(sums), self.channels))
         return self.of_statistics(columns | {"centres": centres}, depth)[0]
 
     def of_statistics(self, columns: Mapping[str, Floats], depths: Any) -> tuple[Vectors, Vectors]:
         """The vectors and zoom directions of descriptors' columns, in this channel count."""
-        sums, centres = _readable(columns["local"]), columns["centres"]
+        sums, centres = _readable(columns[self.recipe.key]), columns["centres"]
         exposure = self._exposure(sums, centres)
         # Each part is measured at two scales: (images, 2, entries).
         parts = [self._local_logs(sums, centres, exposure)]
@@ -147,7 +147,7 @@ class Embedding:
     def radon(self, descriptors: Descriptors) -> Vectors:
         """Vectors of the Radon keys, with one Gaussian for each type of pair."""
         converted = descriptors._with_channels(self.channels)
-        exposure = self._exposure(converted.columns["local"], converted.columns["centres"])
+        exposure = self._exposure(converted.columns[self.recipe.key], converted.columns["centres"])
         keys = converted._of_thumbnails() if self.recipe.has_thumbnail else pool_keys(converted)
         count, size = len(descriptors), 2 * self.channels
         by_key = keys.columns["gaussians"].transpose(0, 2, 1)

@@ -1,5 +1,6 @@
 """The local key: sums of the products of per-pixel values, over an image or a grid of cells."""
 
+from collections.abc import Collection
 from functools import cache, lru_cache, reduce
 from operator import iadd
 from typing import Literal
@@ -7,9 +8,13 @@ from typing import Literal
 import numpy as np
 
 from .._core import kernels
+from .._io.sources import Picture
 from .._utils.packing import triangle_index
 from .._utils.threads import run, run_all, spans
-from .._utils.types import Cuts, Floats
+from .._utils.types import Cuts, Floats, Vectors
+
+AMPLE_PIXELS = 128**2
+LOCAL_KEYS = ("local", "sampled")  # the columns of all the pixels' local key, and of a sample's
 
 _TASK_PIXELS = 1 << 19
 
@@ -44,19 +49,33 @@ def symmetric_pools(size: int) -> Cuts:
     return np.union1d(start, size - start).astype(np.int64)
 
 
-def local_key(batch: "kernels.Batch", pooled: bool, n_jobs: int | None) -> Floats:
+@lru_cache(256)
+def symmetric_signs(size: int) -> Vectors:
+    """Signs that alternate along an axis from both its ends, and then zeros for the lanes.
+
+    Every four are flipped or not by the Rudin–Shapiro sequence, which follows no period. So the
+    pixels that the signs pick are a fair sample of a mosaic, a weave or a grid too.
+    """
+    depths = np.minimum(np.arange(size), np.arange(size)[::-1])
+    flips = np.bitwise_count((depths >> 2) & (depths >> 3))
+    return np.pad((-1.0) ** (depths + flips), (0, kernels.FLOAT_LANES)).astype(np.float32)
+
+
+def local_key(batch: "kernels.Batch", pooled: bool, n_jobs: int | None, half: int = 0) -> Floats:
     """Sum the products of each image's local values; returns (images, sums).
 
-    With ``pooled``, the pooled key follows the local key.
+    With ``pooled``, the pooled key follows the local key. A ``half`` of 1 or -1 takes only the
+    pixels for which that is the product of the row's sign and the column's.
     """
     down, across = symmetric_pools(batch.height), symmetric_pools(batch.width)
+    signs = (symmetric_signs(batch.height), half * symmetric_signs(batch.width)) if half else None
 
     def strip(pools: slice) -> Floats:
         cuts = down[pools.start : pools.stop + 1], across
         ys, xs = (side[[0, -1]] for side in cuts)
-        chosen = cuts if pooled else ()
         sums = np.zeros((batch.count, 1, 1, key_length(batch.channels, pooled)))
-        kernels.local_sums(batch, mixing(batch.channels), sums, ys, xs, False, *chosen)
+        over, along = cuts if pooled else (None, None)
+        kernels.local_sums(batch, mixing(batch.channels), sums, ys, xs, False, over, along, signs)
         return sums[:, 0, 0]
 
     rows = max(256, _TASK_PIXELS // batch.width)
@@ -86,8 +105,9 @@ def cell_sums(batch: "kernels.Batch", ys: Cuts, xs: Cuts, key: Key, n_jobs: int 
 
     def strip(rows: slice) -> None:
         cuts = ys[rows.start : rows.stop + 1], xs
-        pools = map(_pools_over, cuts, (batch.height, batch.width)) if pooled else ()
-        kernels.local_sums(batch, mixing(channels), out[None, rows], *cuts, outline, *pools)
+        sides = (batch.height, batch.width)
+        down, across = map(_pools_over, cuts, sides) if pooled else (None, None)
+        kernels.local_sums(batch, mixing(channels), out[None, rows], *cuts, outline, down, across)
 
     run_all(strip, spans(len(out), -(-len(out) // count)), n_jobs)
     return out
@@ -106,15 +126,33 @@ def _pools_over(cuts: Cuts, size: int) -> Cuts:
 
 
 def split_keys(sums: Floats, channels: int) -> dict[str, Floats]:
-    """The kernel's sums as the descriptors' columns: the local key, and any pooled key."""
+    """Sums of every pixel as the descriptors' columns, for any recipe that they can serve."""
     size = kernels.sum_count(channels)
     pooled = {"pooled": sums[..., size:]} if sums.shape[-1] > size else {}
-    return {"local": sums[..., :size], **pooled}
+    return {**dict.fromkeys(LOCAL_KEYS, sums[..., :size]), **pooled}
+
+
+def is_ample(picture: Picture) -> bool:
+    """Whether half of its pixels say as much as all."""
+    inside = picture.pixels[..., 0].size if picture.mask is None else picture.mask.sum()
+    return bool(inside >= AMPLE_PIXELS)
 
 
 def vector_statistics(
-    batch: "kernels.Batch", pooled: bool, n_jobs: int | None
+    batch: "kernels.Batch", wanted: Collection[str], ample: bool, n_jobs: int | None
 ) -> dict[str, Floats]:
-    """The columns that each image's local vector is made from."""
-    keys = split_keys(local_key(batch, pooled, n_jobs), batch.channels)
-    return keys | {"centres": plane_centres(batch)}
+    """Those of the ``wanted`` columns that local vectors are made from.
+
+    The sampled and the pooled key of ``ample`` images are twice the sums of half of their pixels.
+    """
+    half = int(ample and "sampled" in wanted)
+    sums = local_key(batch, "pooled" in wanted, n_jobs, half)
+    columns = split_keys(sums * (1 + half), batch.channels)
+    if half and "local" in wanted:
+        columns["local"] = columns["local"] / 2 + local_key(batch, False, n_jobs, -1)
+    if half:
+        # The sample may miss a lone bright pixel, but not its slopes, whose energy is always less.
+        squares = columns["sampled"][:, kernels.DIRECTIONS + triangle_index(2)[1, 1]]
+        np.maximum(squares, columns["sampled"][:, 0], out=squares)
+    kept = {name: column for name, column in columns.items() if name in wanted}
+    return kept | {"centres": plane_centres(batch)}

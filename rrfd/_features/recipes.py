@@ -23,6 +23,7 @@ from .thumbnails import SKETCH_SIDE, THUMBNAIL_KEYS
 # grey image's is the start of a colour one's.
 _STATISTICS: dict[str, tuple[Callable[[int], int], type]] = {
     "local": (kernels.sum_count, np.float64),
+    "sampled": (kernels.sum_count, np.float64),
     "centres": (lambda channels: channels, np.float64),
     "pooled": (lambda channels: kernels.pooled_count(), np.float64),
     "swatch": (lambda channels: channels * SWATCH_SIDE**2, np.int16),
@@ -66,13 +67,22 @@ class Recipe:
 
     @cached_property
     def for_models(self) -> "Recipe":
-        """This recipe without the whole image's Radon keys, if the thumbnail's stand for them."""
-        return replace(self, whole_keys=not self.has_thumbnail)
+        """This recipe without what only earlier recipes' models, and distances, need.
+
+        The thumbnail's keys stand for the whole image's, and the sampled key for the local one.
+        """
+        needed = self if self.key == "local" else self.without("local")
+        return replace(needed, whole_keys=not self.has_thumbnail)
 
     @cached_property
     def for_vectors(self) -> "Recipe":
         """That, without the statistics that only fitting needs."""
         return self.for_models.without("sketch", "swatch")
+
+    @property
+    def key(self) -> str:
+        """The column of the local key that vectors are made from."""
+        return "sampled" if "sampled" in self.statistics else "local"
 
     @property
     def has_thumbnail(self) -> bool:
@@ -109,7 +119,7 @@ RECIPES = {
 RECIPES[2] = replace(
     RECIPES[1],
     number=2,
-    statistics=("local", "centres", "pooled", "sketch", "swatch", *THUMBNAIL),
+    statistics=("local", "sampled", "centres", "pooled", "sketch", "swatch", *THUMBNAIL),
     odd_depths=True,
     pool_ridge=3e-3,
     pool_weight=0.6,

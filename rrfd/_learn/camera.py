@@ -10,7 +10,7 @@ from scipy.ndimage import gaussian_filter
 from .._core import kernels
 from .._features.descriptors import Descriptors
 from .._features.embedding import Embedding
-from .._features.local import vector_statistics
+from .._features.local import AMPLE_PIXELS, vector_statistics
 from .._features.swatches import SWATCH_SIDE, swatch_pixels
 from .._utils.threads import even_spans, run_all
 from .._utils.types import Floats, Mask, Vectors
@@ -82,10 +82,13 @@ def camera_directions(described: Descriptors, embedding: Embedding, n_jobs: int 
     parts = run_all(prepare, even_spans(len(described), _TASK_SWATCHES), n_jobs)
     whole, clean, inside = map(np.concatenate, zip(*parts, strict=True))
     masks = [None if mask.all() else mask for mask in inside]
+    # Noise moves half of the pixels' pools otherwise than all, so swatches are sampled alike.
+    ample = bool(np.median(described._pixels()) >= AMPLE_PIXELS)
 
     def embed(change: Callable[[Pixels], Pixels]) -> Vectors:
         batch = kernels.Batch(list(np.ascontiguousarray(change(clean))), masks)
-        return embedding.of_statistics(vector_statistics(batch, embedding.recipe.pooled, 1), 0)[0]
+        wanted = embedding.recipe.statistics
+        return embedding.of_statistics(vector_statistics(batch, wanted, ample, 1), 0)[0]
 
     changes, weights = zip(*_CHANGES, strict=True)
     unchanged, *changed = run_all(embed, [lambda pixels: pixels, *changes], n_jobs)

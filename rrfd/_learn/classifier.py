@@ -179,7 +179,7 @@ class Classifier:
 
         def on_chunk(part: Descriptors) -> Floats:
             out = np.empty((len(part), len(blank)))
-            for model, rows in self.share_out(part.columns["local"], part.columns["centres"]):
+            for model, rows in self.share_out(part._local_key, part.columns["centres"]):
                 own = part if isinstance(rows, slice) else part[rows]
                 distances = None if model.anchors is None else model.anchors.distances(own)
                 out[rows] = work(model.discriminant, model.embedding.local(own)[0], distances)

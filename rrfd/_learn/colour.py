@@ -47,7 +47,7 @@ def embedding_for(
     embedding, columns = options.fitted_to(described), described.columns
     if embedding.channels != 3:
         return embedding, np.empty((0, 3))
-    colours = colour_of(columns["local"], columns["centres"], embedding.illumination)
+    colours = colour_of(columns[embedding.recipe.key], columns["centres"], embedding.illumination)
     return replace(embedding, channels=3 if _has_real_colour(colours, codes) else 1), colours
 
 

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core import kernels
 from .._features.descriptors import Descriptors
 from .._utils.limits import MIN_SIDE
 
@@ -28,6 +27,6 @@ class Footprint(NamedTuple):
 
 def footprint_of(described: Descriptors) -> Footprint:
     """The square with the median image's count of inside pixels, at the working scale."""
-    side = np.median(described.columns["local"][:, kernels.DIRECTIONS]) ** 0.5
+    side = np.median(described._pixels()) ** 0.5
     separate = described._sketches().any(axis=1).mean() > 0.5  # a scene's windows have no sketch
     return Footprint(max(round(float(side)), MIN_SIDE), bool(separate))

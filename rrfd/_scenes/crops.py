@@ -72,11 +72,12 @@ class DeferredDescriptors(Descriptors):
 
     @cached_property
     def columns(self) -> Columns:  # type: ignore[override]
-        recipe = self.settings.recipe.without(*self._ready.settings.recipe.statistics)
+        recipe = self.settings.recipe.without("local", *self._ready.settings.recipe.statistics)
         settings = replace(self.settings, recipe=recipe)
         missing = empty_columns(settings, self.channels, (len(self),))
         self._crops.describe(missing, np.arange(len(self)), settings, self._n_jobs)
-        return self._ready.columns | missing | {"depths": self._ready.columns["depths"]}
+        ready = self._ready.columns  # whose sampled key, being a window's, has every pixel
+        return ready | missing | {"depths": ready["depths"], "local": ready["sampled"]}
 
     @property
     def _depth(self) -> int:

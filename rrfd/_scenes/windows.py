@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._features.descriptors import Descriptors, empty_columns, row_bytes
-from .._features.local import key_length, split_keys
+from .._features.local import LOCAL_KEYS, key_length, split_keys
 from .._features.recipes import chosen_recipe
 from .._features.settings import Settings
 from .._io.raster import Raster
@@ -99,7 +99,7 @@ def describe_windows(
     recipe_now = settings.recipe.for_models.without("swatch") if deferred else settings.recipe
     now = replace(settings, recipe=recipe_now)
     # The keys come from the cells. Windows have no sketch, as overlap is not copying.
-    of_crops = replace(now, recipe=now.recipe.without("local", "centres", "pooled", "sketch"))
+    of_crops = replace(now, recipe=now.recipe.without(*LOCAL_KEYS, "centres", "pooled", "sketch"))
     columns = empty_columns(now, raster.channels, (math.prod(shape),))
     columns["depths"][:] = raster.depth
     numbers, places = np.arange(math.prod(shape)).reshape(shape), np.empty((*shape, 3), np.intp)
@@ -150,7 +150,8 @@ def _sum_windows(out: Columns, rows: Codes, grid: Grid, tile: Tile, n_jobs: int 
         some = slice(rows[row, 0], rows[row, -1] + 1)
         sums = cells.boxes(down[row : row + 1], across)
         for name, values in split_keys(sums, grid.raster.channels).items():
-            out[name][some] = values
+            if name in out:
+                out[name][some] = values
         out["centres"][some] = cells.centres
 
     run_all(strip, range(len(rows)), n_jobs)

@@ -6,6 +6,7 @@ import reference
 from textures import assert_local_key, assert_pooled_key, disc, texture
 
 import rrfd
+from rrfd._utils.packing import triangle_index
 
 SHAPES = [
     (8, 8),
@@ -34,7 +35,7 @@ def test_a_masked_local_key_agrees_with_the_reference(instruction_set, shape):
     assert_local_key(got, values[:, mask], directions[:, mask])
 
 
-@pytest.mark.parametrize("shape", [*SHAPES[:-1], (19, 20), (530, 1030)])
+@pytest.mark.parametrize("shape", [*SHAPES[:-1], (19, 20), (127, 129)])
 def test_the_pooled_key_agrees_with_the_reference(instruction_set, shape):
     image = texture(shape)
     assert_pooled_key(rrfd.describe([image], 90, local=True), *pooled_key_of(shape))
@@ -51,6 +52,58 @@ def test_a_masked_pooled_key_agrees_with_the_reference(instruction_set, shape):
     mask[::7, 1::5] = False
     got = rrfd.describe([image], 90, local=True, masks=[mask])
     assert_pooled_key(got, *reference.pooled_key(image, mask))
+
+
+@pytest.mark.parametrize(
+    ("shape", "masked"), [((128, 128), False), ((131, 150, 3), True), ((530, 1030), False)]
+)
+def test_an_ample_images_keys_are_of_half_of_its_pixels(instruction_set, shape, masked):
+    mask = ~disc(shape, 0.15) if masked else np.ones(shape[:2], bool)
+    got = rrfd.describe([texture(shape)], 90, local=True, masks=[mask])
+    half, (values, directions), (phasors, products) = sampled_keys_of(shape, masked)
+    assert_local_key(got, values[:, mask], directions[:, mask])
+    assert_local_key(got, values[:, mask & half], directions[:, mask & half], column="sampled")
+    assert_pooled_key(got, 2 * phasors, 2 * products)
+
+
+@cache
+def sampled_keys_of(shape, masked):
+    image, half = texture(shape), reference.sampled_half(shape)
+    mask = ~disc(shape, 0.15) if masked else None
+    return half, reference.local_values(image, mask), reference.pooled_key(image, mask, sample=half)
+
+
+@pytest.mark.parametrize("shape", [(128, 128), (129, 141, 3), (134, 131), (140, 139, 3)])
+def test_sampling_keeps_the_exact_invariances(instruction_set, shape):
+    image = texture(shape)
+    turned = [np.rot90(side, k) for side in (image, 3 * image[::-1]) for k in range(4)]
+    vectors = rrfd.RRFDTransformer().transform(turned)
+    np.testing.assert_allclose(vectors - vectors[0], 0, atol=1e-3)
+
+
+@pytest.mark.parametrize("period", [2, 3, 4, 8, 12, 16])
+def test_the_sample_is_fair_to_a_periodic_pattern(period):
+    tile = np.random.default_rng(period).random((period, period))
+    described = rrfd.describe([np.tile(tile, (241 // period + 1,) * 2)[:241, :241]], local=True)
+    squares = 12 + np.diag(triangle_index(26))
+    sampled, whole = (described.columns[name][0, squares] for name in ("sampled", "local"))
+    np.testing.assert_allclose(sampled, whole, 0.1, 1e-3 * whole.max())
+
+
+@pytest.mark.parametrize("x", [70, 71])
+def test_a_lone_bright_pixel_counts_whichever_half_it_is_in(x):
+    image = np.zeros((160, 160))
+    image[80, x] = 1
+    whole, sampled = (rrfd.RRFDTransformer(recipe=r).transform([image])[0, :190] for r in (1, 2))
+    assert np.linalg.norm(sampled - whole) < 0.15 * np.linalg.norm(whole)
+
+
+@pytest.mark.parametrize("recipe", [1, 2])
+def test_an_ample_images_descriptor_serves_each_recipe(recipe):
+    images = [texture((130, 140, 3), seed) for seed in range(2)]
+    model = rrfd.RRFDTransformer(recipe=recipe).fit(images)
+    described = rrfd.describe(images, local=True)
+    np.testing.assert_allclose(model.transform(described), model.transform(images), atol=1e-4)
 
 
 def test_the_pooled_key_leaves_the_local_key_alone():
