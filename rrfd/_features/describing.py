@@ -272,18 +272,22 @@ def describe_pictures(
     pictures: list[Picture], settings: Settings, n_jobs: int | None
 ) -> Descriptors:
     """Describe opened images, taking those of one shape through the kernels together."""
-    groups: defaultdict[object, list[int]] = defaultdict(list)
+    groups: defaultdict[tuple[object, bool], list[int]] = defaultdict(list)
     for i, picture in enumerate(pictures):
-        groups[picture.pixels.shape if picture.mask is None else i].append(i)
+        ample = settings.local and is_ample(picture)
+        groups[picture.pixels.shape if picture.mask is None else i, ample].append(i)
     parts = [
-        _describe_batch([pictures[i] for i in group], settings, n_jobs) for group in groups.values()
+        _describe_batch([pictures[i] for i in group], settings, ample, n_jobs)
+        for (_, ample), group in groups.items()
     ]
     if len(parts) == 1:
         return parts[0]
     return concatenate(parts)[np.argsort(np.concatenate(list(groups.values())))]
 
 
-def _describe_batch(pictures: list[Picture], settings: Settings, n_jobs: int | None) -> Descriptors:
+def _describe_batch(
+    pictures: list[Picture], settings: Settings, ample: bool, n_jobs: int | None
+) -> Descriptors:
     """Describe images that have one shape and no mask, or one masked image."""
     batch = make_batch(pictures)
     columns = no_keys(batch.count, batch.channels)
@@ -294,7 +298,7 @@ def _describe_batch(pictures: list[Picture], settings: Settings, n_jobs: int | N
     if settings.local:
         wanted = settings.recipe.statistics
         if settings.recipe.key in wanted:
-            columns |= vector_statistics(batch, wanted, is_ample(pictures[0]), n_jobs)
+            columns |= vector_statistics(batch, wanted, ample, n_jobs)
         if settings.recipe.has_thumbnail:
             columns |= thumbnail_keys(batch, settings.angle_step)
         if "sketch" in wanted:

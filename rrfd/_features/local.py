@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from functools import cache, lru_cache, reduce
+from itertools import product, starmap
 from operator import iadd
 from typing import Literal
 
@@ -133,9 +134,17 @@ def split_keys(sums: Floats, channels: int) -> dict[str, Floats]:
 
 
 def is_ample(picture: Picture) -> bool:
-    """Whether half of its pixels say as much as all."""
-    inside = picture.pixels[..., 0].size if picture.mask is None else picture.mask.sum()
-    return bool(inside >= AMPLE_PIXELS)
+    """Whether half of its pixels say as much as all. With no colour to go by, they do not."""
+    pixels, mask = picture.pixels, picture.mask
+
+    def differs(rows: slice, channel: int) -> bool:
+        unequal = pixels[rows, :, channel] != pixels[rows, :, 0]
+        return bool((unequal if mask is None else unequal & mask[rows]).any())
+
+    if (pixels[..., 0].size if mask is None else mask.sum()) < AMPLE_PIXELS:
+        return False
+    tries = product((np.s_[:: len(pixels) // 2], np.s_[:]), range(1, pixels.shape[2]))
+    return any(starmap(differs, tries))  # two rows usually tell
 
 
 def vector_statistics(

@@ -83,7 +83,7 @@ def camera_directions(described: Descriptors, embedding: Embedding, n_jobs: int 
     whole, clean, inside = map(np.concatenate, zip(*parts, strict=True))
     masks = [None if mask.all() else mask for mask in inside]
     # Noise moves half of the pixels' pools otherwise than all, so swatches are sampled alike.
-    ample = bool(np.median(described._pixels()) >= AMPLE_PIXELS)
+    ample = embedding.channels > 1 and bool(np.median(described._pixels()) >= AMPLE_PIXELS)
 
     def embed(change: Callable[[Pixels], Pixels]) -> Vectors:
         batch = kernels.Batch(list(np.ascontiguousarray(change(clean))), masks)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from .._features.embedding import Embedding
-from .._features.local import is_ample, vector_statistics
+from .._features.local import vector_statistics
 from .._features.recipes import latest_recipe
 from .._features.thumbnails import sketches
 from .._io.batches import make_batch
@@ -37,7 +37,7 @@ def signature_of(raster: Raster) -> Signature:
     middle = read_within_limits(raster, _middle((raster.height, raster.width), _MIDDLE_SIDE))
     batch = make_batch([in_channels(middle, 1) if raster.channels == 3 else middle])
     recipe = latest_recipe().for_models.without("pooled")
-    columns = vector_statistics(batch, recipe.statistics, is_ample(middle), 1)
+    columns = vector_statistics(batch, recipe.statistics, False, 1)
     vector = Embedding(batch.channels, recipe=recipe).of_statistics(columns, 0)[0][0]
     with np.errstate(invalid="ignore"):  # pixels outside a mask may hold anything
         bends = ndimage.laplace(middle.pixels[_middle(middle.pixels.shape, _GRAIN_SIDE)].mean(2))

@@ -35,7 +35,7 @@ def test_a_masked_local_key_agrees_with_the_reference(instruction_set, shape):
     assert_local_key(got, values[:, mask], directions[:, mask])
 
 
-@pytest.mark.parametrize("shape", [*SHAPES[:-1], (19, 20), (127, 129)])
+@pytest.mark.parametrize("shape", [*SHAPES[:-1], (19, 20), (130, 529)])
 def test_the_pooled_key_agrees_with_the_reference(instruction_set, shape):
     image = texture(shape)
     assert_pooled_key(rrfd.describe([image], 90, local=True), *pooled_key_of(shape))
@@ -55,7 +55,7 @@ def test_a_masked_pooled_key_agrees_with_the_reference(instruction_set, shape):
 
 
 @pytest.mark.parametrize(
-    ("shape", "masked"), [((128, 128), False), ((131, 150, 3), True), ((530, 1030), False)]
+    ("shape", "masked"), [((128, 128, 3), False), ((131, 150, 3), True), ((530, 1030, 2), False)]
 )
 def test_an_ample_images_keys_are_of_half_of_its_pixels(instruction_set, shape, masked):
     mask = ~disc(shape, 0.15) if masked else np.ones(shape[:2], bool)
@@ -66,6 +66,15 @@ def test_an_ample_images_keys_are_of_half_of_its_pixels(instruction_set, shape, 
     assert_pooled_key(got, 2 * phasors, 2 * products)
 
 
+def test_only_colour_inside_the_mask_makes_an_image_ample():
+    grey = texture((140, 150)).astype(float)[..., None].repeat(3, axis=2)
+    tinted, mask = grey.copy(), np.ones((140, 150), bool)
+    tinted[5, 5, 2], mask[5, 5] = grey[5, 5, 2] + 1, False
+    images, masks = [grey, tinted, tinted, grey], [None, None, mask, None]
+    columns = rrfd.describe(images, 90, local=True, masks=masks).columns
+    assert (columns["sampled"] == columns["local"]).all(axis=1).tolist() == [1, 0, 1, 1]
+
+
 @cache
 def sampled_keys_of(shape, masked):
     image, half = texture(shape), reference.sampled_half(shape)
@@ -73,7 +82,7 @@ def sampled_keys_of(shape, masked):
     return half, reference.local_values(image, mask), reference.pooled_key(image, mask, sample=half)
 
 
-@pytest.mark.parametrize("shape", [(128, 128), (129, 141, 3), (134, 131), (140, 139, 3)])
+@pytest.mark.parametrize("shape", [(128, 128, 3), (129, 141, 3), (134, 131, 4), (140, 139, 3)])
 def test_sampling_keeps_the_exact_invariances(instruction_set, shape):
     image = texture(shape)
     turned = [np.rot90(side, k) for side in (image, 3 * image[::-1]) for k in range(4)]
@@ -84,7 +93,8 @@ def test_sampling_keeps_the_exact_invariances(instruction_set, shape):
 @pytest.mark.parametrize("period", [2, 3, 4, 8, 12, 16])
 def test_the_sample_is_fair_to_a_periodic_pattern(period):
     tile = np.random.default_rng(period).random((period, period))
-    described = rrfd.describe([np.tile(tile, (241 // period + 1,) * 2)[:241, :241]], local=True)
+    pattern = np.tile(tile, (241 // period + 1,) * 2)[:241, :241]
+    described = rrfd.describe([pattern[..., None] * [1.1, 1, 0.9]], local=True)
     squares = 12 + np.diag(triangle_index(26))
     sampled, whole = (described.columns[name][0, squares] for name in ("sampled", "local"))
     np.testing.assert_allclose(sampled, whole, 0.1, 1e-3 * whole.max())
@@ -92,8 +102,8 @@ def test_the_sample_is_fair_to_a_periodic_pattern(period):
 
 @pytest.mark.parametrize("x", [70, 71])
 def test_a_lone_bright_pixel_counts_whichever_half_it_is_in(x):
-    image = np.zeros((160, 160))
-    image[80, x] = 1
+    image = np.zeros((160, 160, 3))
+    image[80, x] = 1.1, 1, 0.9
     whole, sampled = (rrfd.RRFDTransformer(recipe=r).transform([image])[0, :190] for r in (1, 2))
     assert np.linalg.norm(sampled - whole) < 0.15 * np.linalg.norm(whole)
 
