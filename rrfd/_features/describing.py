@@ -273,8 +273,9 @@ def describe_pictures(
 ) -> Descriptors:
     """Describe opened images, taking those of one shape through the kernels together."""
     groups: defaultdict[tuple[object, bool], list[int]] = defaultdict(list)
+    sampling = settings.local and "sampled" in settings.recipe.statistics
     for i, picture in enumerate(pictures):
-        ample = settings.local and is_ample(picture)
+        ample = sampling and is_ample(picture)
         groups[picture.pixels.shape if picture.mask is None else i, ample].append(i)
     parts = [
         _describe_batch([pictures[i] for i in group], settings, ample, n_jobs)

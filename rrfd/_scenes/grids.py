@@ -22,7 +22,9 @@ _TASK_PIXELS = 1 << 17
 def strips(height: int, width: int, n_jobs: int | None) -> list[slice]:
     """Rows for each thread. Every strip pays for the filters' halo, so they are few."""
     count = 1 + height * width // _TASK_PIXELS
-    return spans(height, -(-height // (count if count == 1 else min(thread_count(n_jobs), count))))
+    if count > 1:  # a small image need not ask for the cores
+        count = min(count, thread_count(n_jobs))
+    return spans(height, -(-height // count))
 
 
 def by_rows(
